@@ -1,0 +1,30 @@
+"""Aslant finds oriented objects in aerial, satellite and industrial images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from aslant.errors import AslantError, AslantWarning
+
+if TYPE_CHECKING:
+    from aslant import geometry
+    from aslant.api import Detections, Model, demo, evaluate, load
+
+__all__ = [
+    "AslantError",
+    "AslantWarning",
+    "Detections",
+    "Model",
+    "demo",
+    "evaluate",
+    "geometry",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `import aslant` and `aslant --help` are instant."""
+    if name == "geometry":
+        return import_module("aslant.geometry")
+    if name in __all__:
+        return getattr(import_module("aslant.api"), name)
+    raise AttributeError(f"module 'aslant' has no attribute {name!r}")

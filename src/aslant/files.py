@@ -1,0 +1,102 @@
+"""Finding files, and writing them so that a failure leaves nothing half done."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aslant.errors import OutputError, cause_of
+
+PathLike = str | os.PathLike[str]
+
+
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files at any depth with one of the lower-case suffixes, sorted, without hidden ones."""
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        base = Path(parent)
+        if (real := base.resolve()) in visited:  # a link back to a folder above
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        found += [
+            base / name
+            for name in sorted(names)
+            if name[0] != "." and name[name.rfind(".") :].lower() in suffixes
+        ]
+    return found
+
+
+def as_file_name(text: str) -> str:
+    """`text` with whatever a path could act on written as %XX, which `unquote` reverses."""
+    unsafe = '/\\:*?"<>|%'
+    name = "".join(f"%{ord(c):02X}" if c in unsafe or c < " " else c for c in text)
+    return "%2E" + name[1:] if name.startswith(".") else name
+
+
+def check_targets(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuses targets that are inputs under any name, are each other, or cannot be written."""
+    existing, seen = {}, set()
+    for target in targets:
+        if target.resolve() in seen:
+            raise OutputError(f"{target}: two outputs would go to this one file")
+        seen.add(target.resolve())
+        if identity := _identity(target):
+            existing[identity] = target
+    for path in inputs if existing else ():
+        if clash := existing.get(_identity(path) or (-1, -1)):
+            raise OutputError(f"{clash}: is an input of this job, so it will not be overwritten")
+    for folder, target in {target.parent: target for target in seen}.items():
+        with _reporting(target):
+            nearest = next(above for above in (folder, *folder.parents) if above.exists())
+            tempfile.TemporaryFile(dir=nearest).close()
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yields a path to build a file or folder at, and moves it to `target` once that succeeded.
+
+    A folder that exists already keeps its other files, and each new file arrives whole.
+    """
+    with _reporting(target):
+        real = target.resolve()  # write through a link, not over it
+        real.parent.mkdir(parents=True, exist_ok=True)
+        beside = real if real.is_dir() else real.parent
+        with tempfile.TemporaryDirectory(prefix=".aslant-", dir=beside) as scratch:
+            draft = Path(scratch) / real.name
+            yield draft
+            if draft.is_dir() and real.is_dir():
+                for file in draft.iterdir():
+                    _replace(file, real / file.name)
+            else:
+                _replace(draft, real)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    if target.is_dir():
+        raise OutputError(f"{target}: is a folder")
+    if target.exists():
+        if draft.is_dir() or not target.is_file():
+            raise OutputError(f"{target}: exists and is not the kind of file to be written")
+        shutil.copymode(target, draft)  # a private file stays private
+    draft.replace(target)
+
+
+@contextmanager
+def _reporting(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"{target}: cannot be written: {cause_of(error)}") from error

@@ -39,7 +39,9 @@ def write_raster(path, pixels, driver="GTiff", **profile):
     names = ("colorinterp", "descriptions", "scales", "offsets", "units")
     later = {name: profile.pop(name) for name in names if name in profile}
     count, height, width = bands.shape
-    with rasterio.open(path, "w", driver, width, height, count, dtype=bands.dtype, **profile) as out:
+    with rasterio.open(
+        path, "w", driver, width, height, count, dtype=bands.dtype, **profile
+    ) as out:
         for name, value in later.items():
             setattr(out, name, value)
         out.write(bands)

@@ -40,7 +40,9 @@ def test_the_fitted_rectangle_is_the_smallest(seed):
     points = rng.normal(0, 20, (10, rng.integers(3, 30), 2))
     boxes = g.from_corners(points)
     clouds = shapely.multipoints(points)
-    assert boxes[:, 2] * boxes[:, 3] == pytest.approx(shapely.area(shapely.oriented_envelope(clouds)))
+    assert boxes[:, 2] * boxes[:, 3] == pytest.approx(
+        shapely.area(shapely.oriented_envelope(clouds))
+    )
     assert shapely.covers(shapely.buffer(shapely.polygons(g.to_corners(boxes)), 1e-6), clouds).all()
 
 
@@ -81,7 +83,9 @@ def test_conventions_by_hand(name, box, expected):
 @given(seeds)
 def test_conventions_round_trip(name, seed):
     boxes = random_boxes(np.random.default_rng(seed), 30)
-    assert g.from_convention(g.to_convention(boxes, name), name) == pytest.approx(g.normalise(boxes))
+    assert g.from_convention(g.to_convention(boxes, name), name) == pytest.approx(
+        g.normalise(boxes)
+    )
 
 
 def test_errors_say_what_is_valid():

@@ -129,4 +129,6 @@ def test_true_quadrilaterals_agree_with_shapely(seed):
     assert shapely.is_valid(shapely.polygons(a)).all()
     groups = rng.integers(0, 5, (2, 15))
     expected = shapely_iou(a, b) * (groups[0][:, None] == groups[1])
-    assert scattered((15, 15), *g.sparse_quad_iou(a, b, groups)) == pytest.approx(expected, abs=1e-9)
+    assert scattered((15, 15), *g.sparse_quad_iou(a, b, groups)) == pytest.approx(
+        expected, abs=1e-9
+    )

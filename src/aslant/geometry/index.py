@@ -87,7 +87,9 @@ def _pack(
                 extreme = nodes[start + n, side, 0]
                 for child in range(1, _FANOUT):
                     value = nodes[start + n, side, child]
-                    extreme = value if (value < extreme if side < 2 else value > extreme) else extreme
+                    extreme = (
+                        value if (value < extreme if side < 2 else value > extreme) else extreme
+                    )
                 nodes[above + n // _FANOUT, side, n % _FANOUT] = extreme
             first_child[above + n // _FANOUT] = start + n - n % _FANOUT
         start = above
@@ -157,3 +159,15 @@ def _collect_pairs(
             pairs[0, count], pairs[1, count] = queries[done], tree.order[slots[k]]
             count += 1
     return len(queries), count
+
+
+def connected_groups(count: int, first: Ints, second: Ints) -> list[Ints]:
+    """The items 0 to count - 1, grouped so that each listed pair is in one group."""
+    group = np.arange(count)
+    while not np.array_equal(group[first], group[second]):
+        lowest = np.minimum(group[first], group[second])
+        for side in (first, second):
+            np.minimum.at(group, group[side], lowest)
+        group = group[group]
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if count else []

@@ -117,7 +117,11 @@ def _full_matrix(a: Floats, b: Floats) -> Floats:
         _fill_rows(a, transposed, matrix)
     else:
         with ThreadPoolExecutor(threads) as pool:
-            parts = np.array_split(a, threads), [transposed] * threads, np.array_split(matrix, threads)
+            parts = (
+                np.array_split(a, threads),
+                [transposed] * threads,
+                np.array_split(matrix, threads),
+            )
             list(pool.map(_fill_rows, *parts))
     return matrix
 

@@ -74,7 +74,12 @@ Edge = tuple[float, float, float, float]
 @inlined
 def _edge(quads: Floats, n: int, corner: int, x: float, y: float) -> Edge:
     end = (corner + 1) % 4
-    return quads[n, corner, 0] - x, quads[n, corner, 1] - y, quads[n, end, 0] - x, quads[n, end, 1] - y
+    return (
+        quads[n, corner, 0] - x,
+        quads[n, corner, 1] - y,
+        quads[n, end, 0] - x,
+        quads[n, end, 1] - y,
+    )
 
 
 @inlined

@@ -1,0 +1,3 @@
+from aslant.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""What a model says about itself. Stored as JSON in the metadata of its files."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from aslant.errors import ModelError
+
+FORMAT_VERSION = 1
+METADATA_KEY = "aslant"
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    classes: tuple[str, ...]
+    thresholds: tuple[float, ...]  # the default score for each class
+    recipe: str = "default"
+    directed: tuple[str, ...] = ()  # the classes whose front the model can tell
+    nms: float = 0.2  # IoU above which two boxes of one class are one object
+    nms_across_classes: float = 0.5
+    bands: tuple[str, ...] = ("red", "green", "blue")
+    scaling: str = "auto"  # how pixels become 8 bits: the rules of aslant.imagery.tone
+    trained_on: tuple[str, ...] = ("8-bit", "stretch")  # which of those rules give familiar pixels
+    brightness: tuple[float, ...] = (0, 255)  # the range of mean values in its training images
+    resolution: tuple[float, ...] = ()  # metres a pixel where it works: finest, best, coarsest
+    data: tuple[str, ...] = ()  # every data set that the weights descend from
+    terms: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.classes or not all(isinstance(name, str) for name in self.classes):
+            raise ValueError("classes must be names")
+        if len(self.thresholds) != len(self.classes) or not all(
+            0 <= t <= 1 for t in self.thresholds
+        ):
+            raise ValueError("each class needs a threshold from 0 to 1")
+        if len(self.resolution) not in (0, 3) or len(self.brightness) != 2:
+            raise ValueError("resolution needs three numbers and brightness two")
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
+
+    @staticmethod
+    def from_json(text: str | None, path: Path) -> "Card":
+        """Reads the card that was found in the file at `path`."""
+        if text is None:
+            raise ModelError(f"{path}: not an Aslant model: it has no model card")
+        try:
+            fields = json.loads(text)
+            if (version := fields.pop("format")) > FORMAT_VERSION:
+                raise ModelError(f"{path}: has model format {version}; upgrade Aslant to read it")
+            return Card(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"{path}: its model card is damaged: {error}") from error

@@ -1,0 +1,50 @@
+"""The `aslant` command. Heavy imports wait inside each command, so that help is instant."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from aslant.cli.console import show_warning, tell
+from aslant.cli.demo import demo
+from aslant.cli.detect import detect
+from aslant.cli.evaluate import evaluate
+from aslant.errors import AslantError, AslantWarning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo, detect, evaluate):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"aslant {version('aslant')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find oriented objects in aerial, satellite and industrial images."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings(action="always", category=AslantWarning):
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="aslant")
+        except AslantError as error:
+            tell(f"error: {error}")
+            sys.exit(1)

@@ -1,0 +1,68 @@
+"""aslant detect"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from aslant.cli import options
+from aslant.cli.console import plural, print_counts, printable, progress_bar, tell
+
+
+def detect(
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help="A .gpkg, .geojson, .csv or .txt file, or see --format."),
+    ],
+    model: Annotated[str, Option("--model", "-m", help=options.MODEL_HELP)] = "aerial",
+    score: Annotated[
+        float | None, Option(help="Lowest score. [default: the model's; 0.005 for task1 and task2]")
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="geojson, gpkg, csv, dota, task1 or task2. [default: by suffix]")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Report only these classes.")
+    ] = None,
+    area: Annotated[
+        Path | None, Option(metavar="POLYGONS", help="Search only here, and count per polygon.")
+    ] = None,
+    exclude: Annotated[Path | None, Option(metavar="POLYGONS", help="Report nothing here.")] = None,
+    mosaic: Annotated[bool, Option("--mosaic", help="Treat adjacent files as one scene.")] = False,
+    preview: Annotated[
+        Path | None, Option(help="Also draw a .png or .jpg; a folder for several images.")
+    ] = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    scale: options.Scale = None,
+    window: options.Window = None,
+    overlap: options.Overlap = None,
+    device: options.Device = "auto",
+) -> None:
+    """Find objects in images and write them to a file."""
+    from aslant.api import load
+    from aslant.api.outputs import Outputs
+
+    outputs = Outputs(output, format, preview, with_counts=area is not None)
+    chosen = options.reading_options(
+        bands, nodata=nodata, scale=scale, window=window, overlap=overlap
+    )
+    outputs.check_before(inputs, [path for path in (area, exclude, Path(model)) if path])
+    with progress_bar("Detecting") as progress:
+        found = load(model, device).detect(
+            inputs,
+            score=outputs.default_score if score is None else score,
+            classes=[name.strip() for group in classes or () for name in group.split(",")],
+            area=area,
+            exclude=exclude,
+            mosaic=mosaic,
+            progress=progress,
+            **chosen,
+        )
+    written = printable(", ".join(map(str, outputs.write(found))))
+    print(f"{plural(len(found), 'object')} in {plural(len(found.images), 'image')} -> {written}")
+    print_counts(found.counts())
+    if found.failures:
+        tell(f"error: {plural(len(found.failures), 'image')} could not be read; see above")
+        raise Exit(1)

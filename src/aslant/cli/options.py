@@ -1,0 +1,31 @@
+"""Options that more than one command takes."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from aslant.errors import OptionError
+
+Bands = Annotated[
+    str | None, Option(metavar="R,G,B", help="Bands to use, counted from 1: 3,2,1 or just one.")
+]
+Nodata = Annotated[float | None, Option(help="A fill value that the files do not declare.")]
+Scale = Annotated[
+    float | None,
+    Option(help="Enlarge by this factor; 1 for none. [default: to the model's resolution]"),
+]
+Window = Annotated[int | None, Option(help="Largest window, in pixels. [default: 2304]")]
+Overlap = Annotated[int | None, Option(help="Overlap of windows, in pixels. [default: 128]")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+MODEL_HELP = "A bundled name, a run folder, an .onnx or a .safetensors file."
+
+
+def reading_options(bands: str | None, **others: float | None) -> dict[str, Any]:
+    """The options that were given, as keywords for `Model.detect`."""
+    options: dict[str, Any] = {name: value for name, value in others.items() if value is not None}
+    if bands is not None:
+        try:
+            options["bands"] = [int(band) for band in bands.split(",")]
+        except ValueError as error:
+            raise OptionError(f"--bands takes numbers such as 3,2,1, not {bands!r}") from error
+    return options

@@ -1,0 +1,1 @@
+"""Running a model over scenes: windows, runtimes, and merging at the seams."""

@@ -1,0 +1,78 @@
+"""From files, folders and arrays to a list of named scenes."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from aslant.errors import ImageError
+from aslant.files import files_under
+from aslant.imagery import IMAGE_SUFFIXES, MosaicSource, ReadOptions, group_adjacent, open_source
+
+
+class Input(NamedTuple):
+    name: str  # unique within a job
+    given: Any  # a path, a dataset, an array or a source
+
+
+def list_inputs(sources: Any) -> list[Input]:
+    """`sources` is one thing or a list of things; folders are searched, and repeats dropped."""
+    listed: dict[object, Any] = {}
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if not isinstance(source, str | os.PathLike):
+            listed[len(listed)] = source
+            continue
+        paths = [Path(source)]
+        if paths[0].is_dir() and not (paths := files_under(paths[0], IMAGE_SUFFIXES)):
+            raise ImageError(
+                f"{source}: no images in this folder ({' '.join(sorted(IMAGE_SUFFIXES))})"
+            )
+        for path in paths:
+            listed.setdefault(os.path.realpath(path), path)
+    given = list(listed.values())
+    paths = [x if isinstance(x, Path) else Path(str(getattr(x, "name", "array"))) for x in given]
+    return [Input(*pair) for pair in zip(unique_names(paths), given, strict=True)]
+
+
+def unique_names(paths: Sequence[Path]) -> list[str]:
+    """File stems. Those that clash get their suffix, then their folder, then a number."""
+    names = [path.stem for path in paths]
+    longer: list[Callable[[int, Path], str]] = [
+        lambda _, path: path.name,
+        lambda _, path: f"{path.absolute().parent.name}_{path.stem}",
+        lambda number, path: f"{path.stem}_{number + 1}",
+        lambda number, path: f"{number + 1}_{path.name}_{number + 1}",
+    ]
+    for rename in longer:
+        uses = Counter(name.casefold() for name in names)  # many file systems ignore case
+        names = [
+            rename(number, path) if uses[name.casefold()] > 1 else name
+            for number, (name, path) in enumerate(zip(names, paths, strict=True))
+        ]
+    return names
+
+
+def as_mosaics(inputs: list[Input], options: ReadOptions) -> tuple[list[Input], list[ImageError]]:
+    """The inputs with each run of adjacent ones made one scene, and those that would not open."""
+    readable, parts, failures = [], [], []
+    for entry in inputs:
+        try:
+            with closing(open_source(entry.given, entry.name, options)) as source:
+                readable.append(entry)
+                parts.append(source)
+        except ImageError as error:
+            failures.append(error)
+
+    def scene_of(group: list[int]) -> Input:
+        entries = [readable[index] for index in group]
+        if len(group) == 1:
+            return entries[0]
+        mosaic = MosaicSource(
+            [parts[index] for index in group],
+            lambda part: open_source(entries[part].given, entries[part].name, options),
+        )
+        return Input(mosaic.image.name, mosaic)
+
+    return [scene_of(group) for group in group_adjacent([part.image for part in parts])], failures

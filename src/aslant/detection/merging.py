@@ -1,0 +1,113 @@
+"""One set of objects from what overlapping windows saw: each once, and whole.
+
+1. A box near its window's seam is dropped where a neighbouring window saw that place better.
+2. A box that still reaches a seam is a piece of something longer than the overlap. Pieces that
+   agree where their windows overlap are joined, through any number of windows.
+3. NMS removes what two windows both saw whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from aslant import geometry
+from aslant.arrays import Bools, Floats, Ints
+from aslant.card import Card
+from aslant.detection.grid import Grid
+from aslant.geometry.index import connected_groups
+
+_ENOUGH_CONTEXT = 32.0  # pixels from a seam at which a window's view counts as good as any
+_SEAM_MARGIN, _SEAM_MARGIN_SHARE = 4.0, 0.1  # a box this near a seam (pixels + length) may be cut
+_AGREEMENT = 0.4  # IoU of two pieces inside the overlap of their windows
+_CREDIBLE = 0.3  # a piece needs this share of its partner's score to change it
+
+
+class Sightings(NamedTuple):
+    """Boxes in scene pixels, and the window that saw each."""
+
+    boxes: Floats
+    headings: Floats
+    scores: Floats
+    labels: Ints
+    windows: Ints
+
+    def take(self, rows: Ints | Bools) -> "Sightings":
+        return Sightings(*(column[rows] for column in self))
+
+    @staticmethod
+    def join(parts: list["Sightings"]) -> "Sightings":
+        none = Sightings(np.empty((0, 5)), *np.empty((2, 0)), *np.empty((2, 0), np.intp))
+        return Sightings(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+    def suppressed(self, card: Card) -> "Sightings":
+        """Those that survive NMS, best first."""
+        kept = geometry.nms(self.boxes, self.scores, card.nms, self.labels, card.nms_across_classes)
+        return self.take(kept)
+
+
+def merge(seen: Sightings, grid: Grid, card: Card) -> Sightings:
+    """`seen` has been through NMS window by window. The result is sorted best first."""
+    if len(grid.windows) == 1:
+        return seen
+    bounds = geometry.upright_bounds(geometry.to_corners(seen.boxes))
+    margin = _SEAM_MARGIN + _SEAM_MARGIN_SHARE * (seen.boxes[:, 2:4].max(1))
+    own = _clearance(bounds, grid.seams[seen.windows])
+    best = _clearance(bounds, grid.seams[grid.most_central(seen.boxes[:, :2])])
+    seen_better = (best >= margin) & (own < np.minimum(best - _SEAM_MARGIN, _ENOUGH_CONTEXT))
+    seen, cut = seen.take(~seen_better), (own < margin)[~seen_better]
+    return _join_pieces(seen, cut, grid).suppressed(card)
+
+
+def _clearance(bounds: Floats, seams: Floats) -> Floats:
+    """The distance to the nearest seam; negative across one."""
+    return np.minimum(bounds[:, :2] - seams[:, :2], seams[:, 2:] - bounds[:, 2:]).min(1)
+
+
+def _join_pieces(seen: Sightings, cut: Bools, grid: Grid) -> Sightings:
+    first, second = _partners(seen, cut, grid)
+    linked, ends = np.unique(np.r_[first, second], return_inverse=True)
+    keep = np.ones(len(cut), bool)
+    keep[linked] = False
+    for group in connected_groups(len(linked), *ends.reshape(2, -1)):
+        members = linked[group]
+        best = members[seen.scores[members].argmax()]
+        members = members[seen.scores[members] >= _CREDIBLE * seen.scores[best]]
+        if (whole := members[~cut[members]]).size:
+            seen.boxes[best] = seen.boxes[whole[seen.scores[whole].argmax()]]
+        elif len(members) > 1:
+            seen.boxes[best] = _box_round(seen.take(members), grid)
+        keep[best] = True
+    return seen.take(keep)
+
+
+def _partners(seen: Sightings, cut: Bools, grid: Grid) -> tuple[Ints, Ints]:
+    """Pairs of one class from different windows, one of them cut, that show the same thing."""
+    pieces = np.flatnonzero(cut)
+    piece, other, _ = geometry.sparse_iou(seen.boxes[pieces], seen.boxes)
+    piece = pieces[piece]
+    possible = (seen.windows[piece] != seen.windows[other]) & (
+        seen.labels[piece] == seen.labels[other]
+    )
+    piece, other = piece[possible], other[possible]
+    a, b = (
+        _visible(seen.take(rows), grid, seen.windows[by])
+        for rows, by in ((piece, other), (other, piece))
+    )
+    shared = shapely.area(shapely.intersection(a, b))
+    agree = shared > _AGREEMENT * (shapely.area(a) + shapely.area(b) - shared)
+    return piece[agree], other[agree]
+
+
+def _visible(seen: Sightings, grid: Grid, also_in: Ints) -> np.ndarray:
+    """Each box as a polygon, cut to its own window and to one more."""
+    corners = geometry.to_corners(seen.boxes)
+    limits = geometry.upright_bounds(corners), grid.seams[seen.windows], grid.seams[also_in]
+    low = np.max([limit[:, :2] for limit in limits], 0)
+    high = np.maximum(low, np.min([limit[:, 2:] for limit in limits], 0))
+    return shapely.intersection(shapely.polygons(corners), shapely.box(*low.T, *high.T))
+
+
+def _box_round(pieces: Sightings, grid: Grid) -> Floats:
+    points = shapely.get_coordinates(_visible(pieces, grid, pieces.windows))
+    return geometry.from_corners(points)[0]

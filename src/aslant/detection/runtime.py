@@ -1,0 +1,79 @@
+"""What a runtime offers, and which one runs a given model."""
+
+import ctypes
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+from aslant.arrays import Array, Bytes
+from aslant.card import Card
+from aslant.errors import ModelError, OptionError
+from aslant.files import PathLike
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+
+# (H, W, bands) pixels and the lowest score to (K, 9) candidates, as Detector.forward lays them out.
+Infer = Callable[[Bytes, float], Array]
+
+
+class Runtime(Protocol):
+    card: Card
+    path: Path
+    device: str
+    workers: int  # how many threads should call at once
+
+    def prepare(self, height: int, width: int, windows: int, alone: bool) -> Infer:
+        """A thread-safe function for so many windows of one size; `alone` if no more follow."""
+
+
+def load_runtime(model: PathLike, device: str = "auto") -> Runtime:
+    """`model` is a bundled name, a run folder, an .onnx file or a .safetensors file."""
+    if device not in ("auto", "cpu") and device.partition(":")[0] != "cuda":
+        raise OptionError(f"unknown device {device!r}; choose from auto, cpu, cuda, cuda:N")
+    files = _model_files(model)
+    if device == "auto":
+        device = "cuda" if ".safetensors" in files and _cuda_present() else "cpu"
+    if device == "cpu" and ".onnx" in files:
+        from aslant.detection.openvino_runtime import OpenVinoRuntime
+
+        return OpenVinoRuntime(files[".onnx"])
+    if ".safetensors" not in files:
+        raise ModelError(
+            f"{model}: an .onnx model runs on the CPU; CUDA takes the .safetensors file"
+        )
+    if find_spec("torch") is None or find_spec("safetensors") is None:
+        raise ModelError(f"{files['.safetensors']}: needs torch; install Aslant's [train] extra")
+    from aslant.detection.torch_runtime import TorchRuntime
+
+    return TorchRuntime(files[".safetensors"], device)
+
+
+def _model_files(model: PathLike) -> dict[str, Path]:
+    bundled = sorted(folder.name for folder in BUNDLED.iterdir())
+    path = BUNDLED / str(model) if model in bundled else Path(model)
+    suffixes = (".onnx", ".safetensors")
+    if path.is_dir():
+        files = {s: file for s in suffixes if (file := path / f"model{s}").is_file()}
+        if not files:
+            raise ModelError(f"{path}: holds neither model.onnx nor model.safetensors")
+        return files
+    if not path.exists():
+        raise ModelError(f"{path}: no such file, and not a bundled model ({', '.join(bundled)})")
+    if path.suffix.lower() not in suffixes:
+        raise ModelError(f"{path}: a model is an .onnx or .safetensors file, or a folder with one")
+    return {path.suffix.lower(): path}
+
+
+def _cuda_present() -> bool:
+    """Looks for the driver first, since importing torch takes seconds."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if find_spec("torch") is None or find_spec("safetensors") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,5 @@
+"""Scoring predictions against labels by the DOTA devkit's rules, on exact IoU."""
+
+from aslant.evaluation.scoring import ClassScores, Protocol, Scores, score
+
+__all__ = ["ClassScores", "Protocol", "Scores", "score"]

@@ -1,0 +1,64 @@
+"""Which label each prediction points at."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from aslant import geometry
+from aslant.arrays import Floats, Ints
+from aslant.errors import LabelError, warn
+from aslant.objects import Objects
+
+
+def align(found: Objects, truth: Objects, origin: str) -> Objects:
+    """The predictions renumbered to the labels' images and classes, without those of others."""
+    images = {image.name: index for index, image in enumerate(truth.images)}
+    classes = {name: index for index, name in enumerate(truth.classes)}
+    # Some tools name an image with its folder or its suffix.
+    to_image = [images.get(i.name, images.get(Path(i.name).stem, -1)) for i in found.images]
+    image_ids = np.array(to_image, np.intp)[found.image_ids]
+    labels = np.array([classes.get(name, -1) for name in found.classes], np.intp)[found.labels]
+    if (strays := np.flatnonzero(image_ids < 0)).size:
+        example = found.images[found.image_ids[strays[0]]].name
+        if len(strays) == len(found):
+            raise LabelError(
+                f"{origin}: names no labelled image; it has {example!r}, the labels {truth.images[0].name!r}"
+            )
+        warn(
+            f"{origin}: {len(strays):,} predictions on unlabelled images, such as {example!r}, are left out"
+        )
+    labelled = set(truth.counts())
+    if found.classes and (unknown := sorted(labelled - set(found.classes))):
+        known = ", ".join(found.classes)
+        if len(unknown) == len(labelled):
+            raise LabelError(
+                f"{origin}: has none of the labels' classes ({', '.join(unknown)}); it has {known}"
+            )
+        warn(f"{origin}: lacks {', '.join(unknown)}, which therefore scores 0")
+    renumbered = replace(
+        found, image_ids=image_ids, labels=labels, images=truth.images, classes=truth.classes
+    )
+    keep = (image_ids >= 0) & (labels >= 0)
+    return renumbered if keep.all() else renumbered[keep]
+
+
+def best_matches(found: Objects, truth: Objects, upright: bool) -> tuple[Ints, Floats]:
+    """For each prediction, the label of its image and class with the highest IoU, and that IoU.
+
+    Of equal labels the first wins. With none, the IoU is 0 and the index means nothing.
+    """
+    shapes = [_upright(side.corners) if upright else side.corners for side in (found, truth)]
+    groups = [side.image_ids * len(truth.classes) + side.labels for side in (found, truth)]
+    rows, columns, values = geometry.sparse_quad_iou(*shapes, (groups[0], groups[1]))
+    best_iou, best = np.zeros(len(found)), np.full(len(found), len(truth) - 1)
+    np.maximum.at(best_iou, rows, values)
+    top = values == best_iou[rows]
+    np.minimum.at(best, rows[top], columns[top])
+    return best, best_iou
+
+
+def _upright(corners: Floats) -> Floats:
+    """The devkit counts pixels at both ends, which makes each box one wider and one taller."""
+    bounds = geometry.upright_bounds(corners) + np.array([0, 0, 1, 1])
+    return bounds[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)

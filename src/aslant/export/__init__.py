@@ -1,0 +1,1 @@
+"""Portable model files: ONNX, in float32 or INT8."""

@@ -1,0 +1,77 @@
+"""From whatever the user hands over to a source of pixels."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+
+from aslant.imagery.array import ArraySource
+from aslant.imagery.bands import RGB
+from aslant.imagery.orientation import as_shown
+from aslant.imagery.raster import RasterSource, open_dataset
+from aslant.imagery.source import Source
+
+# What counts as an image inside a folder. A file that is named directly may have any suffix.
+IMAGE_SUFFIXES = frozenset(
+    (
+        ".bmp",
+        ".img",
+        ".j2k",
+        ".jp2",
+        ".jpeg",
+        ".jpg",
+        ".ntf",
+        ".png",
+        ".tif",
+        ".tiff",
+        ".vrt",
+        ".webp",
+    )
+)
+CACHE_BYTES = 256 << 20  # GDAL's default, 5% of the machine's memory, would only fill with the past
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    wanted: Sequence[str] = RGB  # the model's bands
+    bands: Sequence[int] | None = None  # the user's choice, counted from 1
+    nodata: float | None = None  # fill that the file does not declare
+
+
+@contextmanager
+def gdal_settings() -> Iterator[None]:
+    """Open and read sources inside this."""
+    # Without the second setting, each open lists the whole folder to look for side files.
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+        yield
+
+
+def open_source(given: Any, name: str, options: ReadOptions) -> Source:
+    """Opens a path, a rasterio dataset or an array. A source is passed through."""
+    choices = name, options.wanted, options.bands, options.nodata
+    if isinstance(given, Source):
+        return given
+    if isinstance(given, rasterio.io.DatasetReaderBase):
+        return RasterSource(given, *choices, owned=False)
+    if not isinstance(given, str | os.PathLike):
+        return ArraySource(given, *choices)
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        dataset = open_dataset(Path(given))
+    try:
+        return as_shown(RasterSource(dataset, *choices, owned=True), Path(given), dataset.driver)
+    except BaseException:
+        dataset.close()
+        raise
+
+
+def describe(path: Path, name: str) -> Source:
+    """A closed source: everything about the file but its pixels, whatever its bands."""
+    source = open_source(path, name, ReadOptions(bands=[1]))
+    source.close()
+    return source

@@ -1,0 +1,70 @@
+"""EXIF orientation: a picture is read the way a viewer shows it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import PIL.Image
+from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+
+from aslant.arrays import Array
+from aslant.imagery.source import Pixels, Source, Window
+
+# Naming the class skips Pillow's limit on size, which is moot as no pixel is decoded.
+_READERS = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
+# From stored to shown: exchange the axes, then mirror left to right, then top to bottom.
+_STEPS = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+def as_shown(source: Source, path: Path, driver: str) -> Source:
+    """`source`, turned by its file's EXIF orientation.
+
+    A georeference describes the pixels as they are stored, so those are left alone.
+    """
+    if driver not in _READERS or source.image.georeference:
+        return source
+    exif = PIL.Image.Exif()
+    try:
+        with _READERS[driver](path) as picture:
+            exif.load(picture.info.get("exif", b""))
+    except (OSError, SyntaxError, ValueError):  # viewers ignore damaged tags as well
+        return source
+    steps = _STEPS.get(exif.get(ExifTags.Base.Orientation, 1))
+    return _TurnedSource(source, *steps) if steps else source
+
+
+class _TurnedSource(Source):
+    def __init__(self, stored: Source, sideways: bool, mirror_x: bool, mirror_y: bool) -> None:
+        self._stored, self._mirror_x, self._mirror_y = stored, mirror_x, mirror_y
+        self.sideways = sideways
+        image = stored.image
+        self.image = replace(image, width=image.height, height=image.width) if sideways else image
+        self.dtype, self.bands, self.files = stored.dtype, stored.bands, stored.files
+
+    def read(self, window: Window, step: int = 1) -> Pixels:
+        left, top, right, bottom = window
+        if self._mirror_x:
+            left, right = self.image.width - right, self.image.width - left
+        if self._mirror_y:
+            top, bottom = self.image.height - bottom, self.image.height - top
+        stored = (top, left, bottom, right) if self.sideways else (left, top, right, bottom)
+        values, valid = self._stored.read(Window(*stored), step)
+        return Pixels(self._turn(values), None if valid is None else self._turn(valid))
+
+    def _turn(self, array: Array) -> Array:
+        array = array.swapaxes(0, 1) if self.sideways else array
+        return array[:: -1 if self._mirror_y else 1, :: -1 if self._mirror_x else 1]
+
+    def close(self) -> None:
+        self._stored.close()

@@ -1,0 +1,145 @@
+"""Pixels from anything that GDAL reads."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioError
+
+from aslant.arrays import Array, Bytes
+from aslant.errors import ImageError, cause_of
+from aslant.imagery.bands import RGB, choose_bands
+from aslant.imagery.georeference import Georeference
+from aslant.imagery.source import Image, Pixels, Source, Window, valid_pixels
+
+
+def open_dataset(path: Path) -> Any:
+    """Opens a file with the fastest of GDAL's settings under which it still notices damage."""
+    try:
+        with path.open("rb") as file:  # reports a missing or forbidden file in plain words
+            if not file.seek(0, os.SEEK_END):
+                raise ImageError(f"{path}: the file is empty")
+        dataset = rasterio.open(path)
+        if dataset.driver == "GTiff" and dataset.compression is None and not _in_rows(dataset):
+            # Direct reads are three times as fast, but take a truncated *striped* file for whole.
+            dataset.close()
+            with rasterio.Env(GTIFF_DIRECT_IO=True):
+                dataset = rasterio.open(path)
+    except (OSError, RasterioError) as error:
+        cause = cause_of(error)
+        cause = "not an image that GDAL can read" if "not recognized" in cause else cause
+        raise ImageError(f"{path}: {cause}") from error
+    return dataset
+
+
+def _in_rows(dataset: Any) -> bool:
+    return bool(dataset.count) and dataset.block_shapes[0][1] >= dataset.width
+
+
+class RasterSource(Source):
+    """A rasterio dataset. It is closed with the source only if `owned`."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        name: str,
+        wanted: Sequence[str],
+        asked: Sequence[int] | None,
+        nodata: float | None,
+        owned: bool,
+    ) -> None:
+        path = Path(dataset.name)
+        if dataset.closed:
+            raise ImageError(f"{path}: the dataset is closed")
+        if not dataset.count:
+            inside = ", ".join(dataset.subdatasets[:3]) or "nothing"
+            raise ImageError(f"{path}: has no bands of its own; it holds {inside}")
+        self.image = Image(name, path, dataset.width, dataset.height, Georeference.of(dataset))
+        self.files = (path, *map(Path, dataset.files))
+        self._dataset, self._owned = dataset, owned
+
+        roles = _roles(dataset)
+        chosen = choose_bands(self.image, roles, wanted, asked)
+        first = chosen[0]
+        self._indexes = [band + 1 for band in chosen]
+        # GDAL calls a fourth band alpha unless told otherwise, so a chosen one is data.
+        self._alpha = roles.index("alpha") + 1 if "alpha" in roles else None
+        self._alpha = None if self._alpha in self._indexes else self._alpha
+        self._has_mask = dataset.mask_flag_enums[first] == [MaskFlags.per_dataset]
+        self._nodata = dataset.nodatavals[first] if nodata is None else nodata
+        self._palette = _palette(dataset, first + 1) if roles[first] == "palette" else None
+
+        kinds = (dataset.dtypes[band].replace("complex_int16", "complex64") for band in chosen)
+        self._stored = np.result_type(*kinds)
+        self._scales = np.array([dataset.scales[band] for band in chosen], np.float32)
+        self._offsets = np.array([dataset.offsets[band] for band in chosen], np.float32)
+        # With fewer than eight bits, values would pass for a very dark 8-bit picture.
+        bits = int(dataset.tags(first + 1, "IMAGE_STRUCTURE").get("NBITS", 8))
+        self._converted = bits < 8 or (self._scales != 1).any() or self._offsets.any()
+        self.dtype = np.result_type(self._stored, np.float32) if self._converted else self._stored
+        self.bands = len(chosen)
+        if self._palette is not None:
+            self.dtype, self.bands = np.dtype(np.uint8), 3
+        self.decibels = (dataset.units[first] or "").lower() in ("db", "decibel", "decibels")
+        if _in_rows(dataset):
+            self.row_bytes = dataset.width * (dataset.count * self._stored.itemsize + 1)
+        self._settings = _png_settings(path) if dataset.driver == "PNG" else {}
+
+    def read(self, window: Window, step: int = 1) -> Pixels:
+        shape = -(-window.height // step), -(-window.width // step)
+        region = (window.top, window.bottom), (window.left, window.right)
+        values = np.empty((*shape, len(self._indexes)), self._stored)
+        masks: list[Array] = []
+        try:
+            with rasterio.Env(**self._settings):
+                self._dataset.read(self._indexes, values.transpose(2, 0, 1), region)
+                if self._alpha:
+                    masks.append(self._dataset.read(self._alpha, window=region, out_shape=shape))
+                if self._has_mask:
+                    masks.append(self._dataset.read_masks(1, window=region, out_shape=shape))
+        except RasterioError as error:
+            cause = cause_of(error).partition(" (this error")[0]
+            raise ImageError(f"{self.image}: truncated or damaged: {cause}") from error
+        if self._palette is not None:
+            colours = self._palette.take(values[..., 0], 0, mode="clip")
+            valid = valid_pixels(values, self._nodata, colours[..., 3], *masks)
+            return Pixels(colours[..., :3], valid)
+        valid = valid_pixels(values, self._nodata, *masks)
+        if self._converted:
+            with np.errstate(over="ignore"):  # only fill values are that large
+                values = values * self._scales + self._offsets
+        return Pixels(values, valid)
+
+    def close(self) -> None:
+        if self._owned:
+            self._dataset.close()
+
+
+def _roles(dataset: Any) -> list[str]:
+    """Each band's description where that names a colour or near infrared, else its colour tag."""
+    described = [(text or "").strip().lower() for text in dataset.descriptions]
+    tagged = [colour.name for colour in dataset.colorinterp]
+    if all(name in described for name in RGB):  # GDAL tags any 8-bit file as RGB(A) by default
+        tagged = ["" if tag in RGB else tag for tag in tagged]
+    return [
+        text if text in (*RGB, "nir") else tag for text, tag in zip(described, tagged, strict=True)
+    ]
+
+
+def _palette(dataset: Any, index: int) -> Bytes:
+    colours = dataset.colormap(index)
+    return np.array([colours[entry] for entry in range(len(colours))], np.uint8)
+
+
+def _png_settings(path: Path) -> dict[str, bool]:
+    """GDAL's fast PNG reader takes a truncated file for whole, so it only gets complete ones."""
+    complete = False
+    if path.is_file():
+        with path.open("rb") as file:
+            file.seek(-8, os.SEEK_END)
+            complete = file.read(4) == b"IEND"
+    return {"GDAL_PNG_WHOLE_IMAGE_OPTIM": complete}

@@ -1,0 +1,78 @@
+"""A source as a model sees it: resampled, in 8 bits, with square pixels."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import PIL.Image
+
+from aslant.arrays import Array, Bools, Bytes
+from aslant.imagery.source import Pixels, Source, Window
+from aslant.imagery.tone import Tone, measure_tone
+
+_Box = tuple[float, float, float, float]
+
+
+class Scene:
+    """Windows are in scene pixels, of which `scale` go to one pixel of the source along x and y.
+
+    `fetch` does the I/O and belongs to one thread; `render` may run in any.
+    """
+
+    def __init__(self, source: Source, scale: tuple[float, float] = (1.0, 1.0)) -> None:
+        self.source, self.tone = source, Tone()
+        image = source.image
+        self.whole = Window(
+            0, 0, max(1, round(image.width * scale[0])), max(1, round(image.height * scale[1]))
+        )
+        self.scale = self.whole.width / image.width, self.whole.height / image.height
+        # Skip source pixels, or use overviews, but leave a factor of two for the filter.
+        self.step = max(1, int(0.5 / max(self.scale)))
+
+    def measure_tone(
+        self, windows: Sequence[Window], tick: Callable[[], None] | None = None
+    ) -> None:
+        """Fixes the scene's tone from the windows that will be used."""
+        stored = [self._stored_window(window) for window in windows]
+        self.tone = measure_tone(self.source, stored, self.step, tick)
+
+    def fetch(self, window: Window) -> Pixels:
+        return self.source.read(self._stored_window(window), self.step)
+
+    def render(self, window: Window, fetched: Pixels) -> tuple[Bytes, Bools | None]:
+        """The part of `window` inside the scene: (H, W, bands) pixels and which are valid."""
+        pixels, valid = self.tone.apply(fetched), fetched.valid
+        if self.scale == (1, 1):
+            return pixels, valid
+        window, stored = window.within(self.whole), self._stored_window(window)
+        height, width = pixels.shape[:2]
+        left, top, right, bottom = self._in_source(window)
+        per_x, per_y = width / stored.width, height / stored.height
+        box = (
+            (left - stored.left) * per_x,
+            (top - stored.top) * per_y,
+            min((right - stored.left) * per_x, width),
+            min((bottom - stored.top) * per_y, height),
+        )
+        planes = [pixels] if pixels.shape[2] == 3 else list(pixels.transpose(2, 0, 1))
+        resized = [_resize(plane, window, box, PIL.Image.Resampling.BICUBIC) for plane in planes]
+        if valid is not None:
+            valid = _resize(valid.view(np.uint8), window, box, PIL.Image.Resampling.NEAREST) > 0
+        return resized[0] if pixels.shape[2] == 3 else np.dstack(resized), valid
+
+    def _in_source(self, window: Window) -> _Box:
+        x, y = self.scale
+        return window.left / x, window.top / y, window.right / x, window.bottom / y
+
+    def _stored_window(self, window: Window) -> Window:
+        """The source pixels behind `window`, and those that the resampling filter reaches."""
+        left, top, right, bottom = self._in_source(window.within(self.whole))
+        reach = 0 if self.scale == (1, 1) else 2 * max(1, 1 / min(self.scale))
+        low = (math.floor(edge - reach) for edge in (left, top))
+        high = (math.ceil(edge + reach) for edge in (right, bottom))
+        return Window(*low, *high).within(self.source.image.whole)
+
+
+def _resize(plane: Array, window: Window, box: _Box, method: PIL.Image.Resampling) -> Array:
+    picture = PIL.Image.fromarray(np.ascontiguousarray(plane))
+    return np.asarray(picture.resize((window.width, window.height), method, box))

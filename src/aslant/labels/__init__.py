@@ -1,0 +1,1 @@
+"""Reading and writing objects: one module a format."""

@@ -1,0 +1,132 @@
+"""Objects as map layers: GeoJSON (RFC 7946) and GeoPackage."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from shapely.affinity import translate
+
+from aslant import geometry
+from aslant.arrays import Array, Floats
+from aslant.errors import OutputError, warn
+from aslant.files import atomic
+from aslant.imagery import Image
+from aslant.imagery.georeference import LON_LAT, same_crs
+from aslant.labels.text import format_rows
+from aslant.labels.vector import write_layer
+from aslant.objects import Objects
+
+LAYER = "detections"
+_PIXEL_FORMATS = "csv, dota, task1 or task2"
+_WKB_POLYGON = np.dtype([("little_endian", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
+
+
+def require_lon_lat(images: Sequence[Image]) -> None:
+    for image in images:
+        place = image.georeference
+        if place is None or not place.on_earth:
+            fitting = f"gpkg, {_PIXEL_FORMATS}" if place else _PIXEL_FORMATS
+            raise OutputError(
+                f"{image}: has no CRS that gives longitude and latitude, which GeoJSON needs; "
+                f"write {fitting} instead"
+            )
+
+
+def common_crs(images: Sequence[Image]) -> str | None:
+    """The images' CRS, or longitude and latitude if they differ."""
+    systems = []
+    for image in images:
+        if image.georeference is None:
+            raise OutputError(
+                f"{image}: is not georeferenced, which GeoPackage needs; write {_PIXEL_FORMATS} instead"
+            )
+        systems.append(image.georeference.crs)
+    if all(same_crs(crs, systems[0]) for crs in set(systems)):
+        return systems[0] if systems else LON_LAT
+    require_lon_lat(images)
+    return LON_LAT
+
+
+def _attributes(objects: Objects) -> dict[str, tuple[int, Floats]]:
+    """Each numeric field's decimals and values."""
+    _, length, width, bearing = objects.measures
+    return {
+        "score": (4, objects.scores),
+        "heading": (4, objects.headings),
+        "length_m": (2, length),
+        "width_m": (2, width),
+        "bearing_deg": (1, bearing),
+    }
+
+
+def _rings(corners: Floats) -> Floats:
+    """(N, 5, 2) closed rings, anticlockwise on the map, that start with the front edge."""
+    anticlockwise = geometry.quad_areas(corners) > 0  # y points up here
+    return np.where(
+        anticlockwise[:, None, None], corners[:, [0, 1, 2, 3, 0]], corners[:, [1, 0, 3, 2, 1]]
+    )
+
+
+def geojson_text(objects: Objects) -> Iterator[str]:
+    """A FeatureCollection, in parts."""
+    require_lon_lat(objects.images)
+    rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
+    template = ",".join(f'"{name}":%.{decimals}f' for name, (decimals, _) in attributes.items())
+    numbers = format_rows(
+        template, np.stack([values for _, values in attributes.values()], 1), "null"
+    )
+    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%.8f,%.8f]"] * 5) + "]]}"
+    shapes = format_rows(polygon, rings.reshape(-1, 10), "null")
+    crossing = set(np.flatnonzero(np.abs(rings[..., 0]).max(1) > 180).tolist())
+    images = [json.dumps(image.name) for image in objects.images]
+    classes = [json.dumps(name) for name in objects.classes]
+    rows = zip(objects.image_ids.tolist(), objects.labels.tolist(), numbers, shapes, strict=True)
+    yield '{"type":"FeatureCollection","features":['
+    for row, (image, label, values, shape) in enumerate(rows):
+        yield (
+            f'{"," if row else ""}\n{{"type":"Feature","properties":{{"image":{images[image]},'
+            f'"class":{classes[label]},{values}}},'
+            f'"geometry":{_cut_at_antimeridian(rings[row]) if row in crossing else shape}}}'
+        )
+    yield "\n]}\n"
+
+
+def _cut_at_antimeridian(ring: Floats) -> str:
+    world, whole = shapely.box(-180, -90, 180, 90), shapely.make_valid(shapely.Polygon(ring))
+    parts = shapely.get_parts([translate(whole, shift) & world for shift in (-360, 0, 360)])
+    return shapely.to_geojson(
+        shapely.orient_polygons(shapely.multipolygons(parts[shapely.area(parts) > 0]))
+    )
+
+
+def write_geojson(objects: Objects, target: Path) -> None:
+    with atomic(target) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(geojson_text(objects))
+
+
+def write_geopackage(objects: Objects, target: Path) -> None:
+    crs = common_crs(objects.images)
+    if any(
+        image.georeference and not same_crs(image.georeference.crs, crs) for image in objects.images
+    ):
+        warn(f"{target}: the images differ in CRS, so it is in longitude and latitude")
+    corners = objects.measures.lon_lat if crs == LON_LAT else objects.map_corners()
+    fields = {
+        "image": np.array([image.name for image in objects.images], object)[objects.image_ids],
+        "class": objects.names,
+        **{
+            name: values.round(decimals)
+            for name, (decimals, values) in _attributes(objects).items()
+        },
+    }
+    write_layer(target, LAYER, _as_wkb(_rings(corners)), "Polygon", crs, fields)
+
+
+def _as_wkb(rings: Floats) -> Array:
+    """Every record has one layout, so NumPy can do this ten times as fast as shapely."""
+    records = np.empty(len(rings), _WKB_POLYGON)
+    records["little_endian"], records["ring"] = 1, rings
+    records["header"] = 3, 1, 5  # a polygon, of one ring, of five points
+    return records.view(f"V{_WKB_POLYGON.itemsize}").astype(object)

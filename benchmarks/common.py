@@ -40,3 +40,30 @@ def report(title: str, times: dict[str, float]) -> None:
     ours = times["aslant"]
     peers = (f"{n} {t * 1e3:,.1f} ({t / ours:.1f}x)" for n, t in times.items() if n != "aslant")
     print(f"{title}: aslant {ours * 1e3:,.2f} ms; {'; '.join(peers)}", flush=True)
+
+
+def write_scene(path: Path, side: int, **layout) -> Path:
+    """A square GeoTIFF at 0.25 m, paved with real validation tiles, which repeat after 945."""
+    import numpy as np
+    import rasterio
+    from PIL import Image
+
+    files = sorted((data_folder() / "dota-tiles/val/images").iterdir())
+    across = -(-side // 512)
+    order = np.random.default_rng(0).permutation(len(files))[: across * across]
+    tiles = [np.asarray(Image.open(files[k]).convert("RGB").crop((0, 0, 512, 512))) for k in order]
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(0.25, 0, 5e5, 0, -0.25, 5e6)}
+    with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint8", **place, **layout) as file:
+        for row in range(across):
+            strip = np.hstack([tiles[(row * across + k) % len(tiles)] for k in range(across)])
+            strip = strip[: side - row * 512, :side].transpose(2, 0, 1)
+            file.write(strip, window=((row * 512, row * 512 + strip.shape[1]), (0, side)))
+    return path
+
+
+def untrained_peer(folder: Path) -> Path:
+    """YOLO26n-obb with random weights. It finds nothing, so its times are on the low side."""
+    from ultralytics import YOLO
+
+    YOLO("yolo26n-obb.yaml").save(folder / "yolo26n-obb.pt")
+    return folder / "yolo26n-obb.pt"

@@ -55,34 +55,32 @@ def time_iou():
         report(f"sparse IoU {count:,} x {count:,}", best_times(jobs, 10))
 
 
-def input_that_powerboxes_survives(count, per_object):
-    """powerboxes 0.3.1 panics on a rare pair of boxes, so draw again when it does."""
-    for _ in range(20):
-        boxes, scores = candidates(count, per_object), rng.uniform(0.1, 1, count)
-        try:
-            powerboxes.rtree_rotated_nms(in_degrees(boxes), scores, 0.3, 0)
-        except BaseException as error:
-            if type(error).__name__ != "PanicException":
-                raise
-        else:
-            return boxes, scores
-    raise SystemExit(f"powerboxes panicked on every set of {count:,} boxes")
+def time_one_nms(count, per_object):
+    boxes, scores = candidates(count, per_object), rng.uniform(0.1, 1, count)
+    theirs = in_degrees(boxes)
+    jobs = {
+        "aslant": partial(geometry.nms, boxes, scores, 0.3),
+        "powerboxes R-tree": partial(powerboxes.rtree_rotated_nms, theirs, scores, 0.3, 0),
+    }
+    if count <= QUADRATIC_LIMIT:
+        rectangles = [((x, y), (w, h), angle) for x, y, w, h, angle in theirs.tolist()]
+        jobs["OpenCV"] = partial(cv2.dnn.NMSBoxesRotated, rectangles, scores, 0, 0.3)
+        jobs["powerboxes"] = partial(powerboxes.rotated_nms, theirs, scores, 0.3, 0)
+    report(f"NMS {count:,} boxes, {per_object} an object", best_times(jobs, 10))
 
 
 def time_nms():
     for per_object in (10, 1):
         for count in (2_000, 20_000, 200_000, 1_000_000):
-            boxes, scores = input_that_powerboxes_survives(count, per_object)
-            theirs = in_degrees(boxes)
-            jobs = {
-                "aslant": partial(geometry.nms, boxes, scores, 0.3),
-                "powerboxes R-tree": partial(powerboxes.rtree_rotated_nms, theirs, scores, 0.3, 0),
-            }
-            if count <= QUADRATIC_LIMIT:
-                rectangles = [((x, y), (w, h), angle) for x, y, w, h, angle in theirs.tolist()]
-                jobs["OpenCV"] = partial(cv2.dnn.NMSBoxesRotated, rectangles, scores, 0, 0.3)
-                jobs["powerboxes"] = partial(powerboxes.rotated_nms, theirs, scores, 0.3, 0)
-            report(f"NMS {count:,} boxes, {per_object} an object", best_times(jobs, 10))
+            for _ in range(40):  # powerboxes 0.3.1 panics on a rare pair; then draw again
+                try:
+                    time_one_nms(count, per_object)
+                    break
+                except BaseException as error:
+                    if type(error).__name__ != "PanicException":
+                        raise
+            else:
+                print(f"NMS {count:,} boxes, {per_object} an object: powerboxes always panicked")
 
 
 if __name__ == "__main__":

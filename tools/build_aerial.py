@@ -45,7 +45,7 @@ def main(weights: Path, images: Path) -> None:
         thresholds=(0.25,) * len(CLASSES),
         directed=("plane", "ship", "large-vehicle", "small-vehicle", "helicopter"),
         brightness=(round(min(means)), round(max(means))),
-        resolution=(0.11, 0.24, 0.35),
+        resolution=(0.09, 0.24, 0.32),  # cars and small boats fade fast beyond 0.32 m
         data=("DOTA v1.0, training split (Xia, Bai, Ding et al., CVPR 2018)",),
         terms="Academic, non-commercial use only, as for DOTA.",
     )

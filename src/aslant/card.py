@@ -49,6 +49,7 @@ class Card:
             fields = json.loads(text)
             if (version := fields.pop("format")) > FORMAT_VERSION:
                 raise ModelError(f"{path}: has model format {version}; upgrade Aslant to read it")
-            return Card(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+            fields |= {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+            return Card(**fields)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{path}: its model card is damaged: {error}") from error

@@ -8,7 +8,7 @@ from aslant.card import Card
 from aslant.detection.inputs import list_inputs
 from aslant.detection.pipeline import Progress, detect_scenes
 from aslant.detection.runtime import Runtime, load_runtime
-from aslant.detection.settings import OVERLAP, WINDOW, Settings
+from aslant.detection.settings import OVERLAP, Settings
 from aslant.errors import ImageError, warn
 from aslant.files import PathLike
 from aslant.labels.polygons import Polygons
@@ -44,7 +44,7 @@ class Model:
         bands: Sequence[int] | None = None,
         nodata: float | None = None,
         scale: float | None = None,
-        window: int = WINDOW,
+        window: int | None = None,
         overlap: int = OVERLAP,
         progress: Progress | None = None,
     ) -> Detections:

@@ -59,7 +59,7 @@ def evaluate(
 
 def _table(scores: "Scores") -> str:
     sizes = {f"{name} objects": row for name, row in scores.sizes.items()}
-    sections = [
+    sections: list[dict[str, ClassScores]] = [
         {printable(name): row for name, row in scores.classes.items()},
         {"all": scores},
         sizes,
@@ -80,4 +80,5 @@ def _table(scores: "Scores") -> str:
 def _figures(row: "ClassScores") -> str:
     angle = "-" if row.angle_error is None else f"{row.angle_error:.1f}"
     heading = "-" if row.heading_accuracy is None else f"{100 * row.heading_accuracy:.1f}"
-    return f"{row.labels:9,}{100 * row.ap50:7.1f}{100 * row.ap75:7.1f}{100 * row.ap:9.1f}{angle:>13}{heading:>9}"
+    precisions = f"{100 * row.ap50:7.1f}{100 * row.ap75:7.1f}{100 * row.ap:9.1f}"
+    return f"{row.labels:9,}{precisions}{angle:>13}{heading:>9}"

@@ -14,7 +14,7 @@ Scale = Annotated[
     float | None,
     Option(help="Enlarge by this factor; 1 for none. [default: to the model's resolution]"),
 ]
-Window = Annotated[int | None, Option(help="Largest window, in pixels. [default: 2304]")]
+Window = Annotated[int | None, Option(help="Largest window, in pixels. [default: by the image]")]
 Overlap = Annotated[int | None, Option(help="Overlap of windows, in pixels. [default: 128]")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 MODEL_HELP = "A bundled name, a run folder, an .onnx or a .safetensors file."

@@ -12,13 +12,13 @@ import numpy as np
 import shapely
 
 from aslant import geometry
-from aslant.arrays import Bools, Floats, Ints
+from aslant.arrays import Array, Bools, Floats, Ints
 from aslant.card import Card
 from aslant.detection.grid import Grid
 from aslant.geometry.index import connected_groups
 
 _ENOUGH_CONTEXT = 32.0  # pixels from a seam at which a window's view counts as good as any
-_SEAM_MARGIN, _SEAM_MARGIN_SHARE = 4.0, 0.1  # a box this near a seam (pixels + length) may be cut
+_SEAM_MARGIN, _SEAM_MARGIN_SHARE = 4.0, 0.1  # a box this near a seam (pixels + size) may be cut
 _AGREEMENT = 0.4  # IoU of two pieces inside the overlap of their windows
 _CREDIBLE = 0.3  # a piece needs this share of its partner's score to change it
 
@@ -33,7 +33,7 @@ class Sightings(NamedTuple):
     windows: Ints
 
     def take(self, rows: Ints | Bools) -> "Sightings":
-        return Sightings(*(column[rows] for column in self))
+        return Sightings._make(column[rows] for column in self)
 
     @staticmethod
     def join(parts: list["Sightings"]) -> "Sightings":
@@ -51,17 +51,18 @@ def merge(seen: Sightings, grid: Grid, card: Card) -> Sightings:
     if len(grid.windows) == 1:
         return seen
     bounds = geometry.upright_bounds(geometry.to_corners(seen.boxes))
-    margin = _SEAM_MARGIN + _SEAM_MARGIN_SHARE * (seen.boxes[:, 2:4].max(1))
+    # Each axis is judged alone: a long piece may be cut at its ends and still run along a seam.
+    margin = _SEAM_MARGIN + _SEAM_MARGIN_SHARE * (bounds[:, 2:] - bounds[:, :2])
     own = _clearance(bounds, grid.seams[seen.windows])
     best = _clearance(bounds, grid.seams[grid.most_central(seen.boxes[:, :2])])
     seen_better = (best >= margin) & (own < np.minimum(best - _SEAM_MARGIN, _ENOUGH_CONTEXT))
-    seen, cut = seen.take(~seen_better), (own < margin)[~seen_better]
-    return _join_pieces(seen, cut, grid).suppressed(card)
+    keep, cut = ~seen_better.any(1), (own < margin).any(1)
+    return _join_pieces(seen.take(keep), cut[keep], grid).suppressed(card)
 
 
 def _clearance(bounds: Floats, seams: Floats) -> Floats:
-    """The distance to the nearest seam; negative across one."""
-    return np.minimum(bounds[:, :2] - seams[:, :2], seams[:, 2:] - bounds[:, 2:]).min(1)
+    """(N, 2): the distance to the nearest seam along x and along y; negative across one."""
+    return np.minimum(bounds[:, :2] - seams[:, :2], seams[:, 2:] - bounds[:, 2:])
 
 
 def _join_pieces(seen: Sightings, cut: Bools, grid: Grid) -> Sightings:
@@ -91,23 +92,24 @@ def _partners(seen: Sightings, cut: Bools, grid: Grid) -> tuple[Ints, Ints]:
     )
     piece, other = piece[possible], other[possible]
     a, b = (
-        _visible(seen.take(rows), grid, seen.windows[by])
-        for rows, by in ((piece, other), (other, piece))
+        _inside(seen.boxes[rows], grid.seams[seen.windows[piece]], grid.seams[seen.windows[other]])
+        for rows in (piece, other)
     )
     shared = shapely.area(shapely.intersection(a, b))
     agree = shared > _AGREEMENT * (shapely.area(a) + shapely.area(b) - shared)
     return piece[agree], other[agree]
 
 
-def _visible(seen: Sightings, grid: Grid, also_in: Ints) -> np.ndarray:
-    """Each box as a polygon, cut to its own window and to one more."""
-    corners = geometry.to_corners(seen.boxes)
-    limits = geometry.upright_bounds(corners), grid.seams[seen.windows], grid.seams[also_in]
-    low = np.max([limit[:, :2] for limit in limits], 0)
-    high = np.maximum(low, np.min([limit[:, 2:] for limit in limits], 0))
+def _inside(boxes: Floats, *regions: Floats) -> Array:
+    """Each box as a polygon, cut to its bounds in each of the (N, 4) regions."""
+    corners = geometry.to_corners(boxes)
+    limits = np.stack([geometry.upright_bounds(corners), *regions])
+    low = limits[..., :2].max(0)
+    high = np.maximum(low, limits[..., 2:].min(0))
     return shapely.intersection(shapely.polygons(corners), shapely.box(*low.T, *high.T))
 
 
 def _box_round(pieces: Sightings, grid: Grid) -> Floats:
-    points = shapely.get_coordinates(_visible(pieces, grid, pieces.windows))
+    """What a piece claims beyond its window is a guess, so that is left out."""
+    points = shapely.get_coordinates(_inside(pieces.boxes, grid.seams[pieces.windows]))
     return geometry.from_corners(points)[0]

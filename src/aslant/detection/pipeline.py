@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Semaphore
 
+from aslant.cores import usable_cores
 from aslant.detection.inputs import Input, as_mosaics
 from aslant.detection.merging import Sightings
 from aslant.detection.runtime import Runtime
@@ -38,7 +38,7 @@ def detect_scenes(
     progress: Progress | None = None,
 ) -> Outcome:
     """An image that cannot be read becomes a failure in the outcome, and the rest are done."""
-    pool = ThreadPoolExecutor(runtime.workers)
+    pool = ThreadPoolExecutor(usable_cores() + 2)
     pipeline = _Pipeline(runtime, settings, pool, progress or (lambda _: None))
     try:
         with gdal_settings():
@@ -67,7 +67,7 @@ class _Pipeline:
             pool,
             progress,
         )
-        self._room = Semaphore(runtime.workers)  # bounds the windows held in memory
+        self._running: set[Future[Sightings]] = set()
         self._started: deque[tuple[Scan, list[Future[Sightings]]]] = deque()
         self._done = 0.0
         self.outcome = Outcome()
@@ -78,7 +78,9 @@ class _Pipeline:
             try:
                 with closing(open_source(given, name, self._settings.reading)) as source:
                     self.outcome.files += source.files
-                    self._start(Scan(source, self._settings), len(inputs))
+                    scan = Scan(source, self._settings)
+                    with gdal_settings(scan.cache_bytes) if len(scan.wanted) > 1 else nullcontext():
+                        self._start(scan, len(inputs))
             except ImageError as error:
                 self.outcome.failures.append(error)
             if number == 0:
@@ -96,13 +98,17 @@ class _Pipeline:
             self._progress(min(self._done, 1.0))
 
         grid, looks = scan.grid, []
-        infer = self._runtime.prepare(grid.height, grid.width, len(scan.wanted), scenes == 1)
+        infer, at_once = self._runtime.prepare(
+            grid.height, grid.width, len(scan.wanted), scenes == 1
+        )
         for index, fetched in scan.fetch(tick):
-            self._room.acquire()
             looks.append(self._pool.submit(scan.look, infer, index, fetched))
-            looks[-1].add_done_callback(lambda _: self._room.release())
-            if looks[0].done():
-                looks[0].result()  # a model that cannot run stops the job now, not at the end
+            self._running.add(looks[-1])
+            del fetched  # or it would stay in memory while the next is read
+            while len(self._running) >= at_once:
+                done, self._running = wait(self._running, return_when=FIRST_COMPLETED)
+                for look in done:
+                    look.result()  # a model that cannot run stops the job now, not at the end
         self._started.append((scan, looks))
         self.outcome.windows += len(scan.wanted)
 

@@ -22,10 +22,12 @@ class Runtime(Protocol):
     card: Card
     path: Path
     device: str
-    workers: int  # how many threads should call at once
 
-    def prepare(self, height: int, width: int, windows: int, alone: bool) -> Infer:
-        """A thread-safe function for so many windows of one size; `alone` if no more follow."""
+    def prepare(self, height: int, width: int, windows: int, alone: bool) -> tuple[Infer, int]:
+        """For so many windows of one size: a function, and how many threads should call it at once.
+
+        `alone` says that the job has no other scene.
+        """
 
 
 def load_runtime(model: PathLike, device: str = "auto") -> Runtime:

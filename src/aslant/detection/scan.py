@@ -6,20 +6,18 @@ import numpy as np
 
 from aslant import geometry
 from aslant.arrays import Bools, Bytes, Floats
-from aslant.detection.grid import ALIGNMENT, Grid
+from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings, merge
 from aslant.detection.resolution import choose_scale
 from aslant.detection.runtime import Infer
 from aslant.detection.settings import RANKING_SCORE, Settings
+from aslant.detection.sizing import largest_window
 from aslant.imagery import MosaicSource, Scene, Source, Window
-from aslant.imagery.opening import CACHE_BYTES
 from aslant.imagery.source import Pixels
 from aslant.objects import Objects
 
 PADDING = 114
 _PIECE_SCORE_SHARE = 0.5  # a cut object scores low in some windows, and those pieces are needed
-_SMALLEST_SIDE = 512  # saving memory stops here, before the overlap eats the window
-_FETCH_BYTES = 96 << 20
 _SAMPLE_POINTS = np.array([(x, y) for x in (0, -1, 1) for y in (0, -1, 1)]) / 3  # centre first
 
 
@@ -30,7 +28,9 @@ class Scan:
         self.source, self._settings = source, settings
         scale, self._scale_note = choose_scale(source.image, settings.card, settings.scale)
         self.scene = Scene(source, scale)
-        self.grid = Grid.over(self.scene.whole, self._largest_window(), settings.overlap)
+        self.grid = Grid.over(
+            self.scene.whole, largest_window(self.scene, settings), settings.overlap
+        )
         self.wanted = self._wanted_windows()
         self._thresholds = settings.thresholds
         lowest = float(self._thresholds.min())
@@ -38,21 +38,6 @@ class Scan:
             max(lowest * _PIECE_SCORE_SHARE, min(lowest, RANKING_SCORE), 1e-9), 0.5
         )
         self._brightness: list[tuple[float, int]] = []
-
-    def _largest_window(self) -> tuple[int, int]:
-        """The user's window, cut down where its source pixels would take too much memory."""
-        source, window = self.source, self._settings.window
-        scale_x, scale_y = self.scene.scale
-        pixel_bytes = source.bands * source.dtype.itemsize / self.scene.step**2
-        width = height = (_FETCH_BYTES * scale_x * scale_y / pixel_bytes) ** 0.5
-        if source.row_bytes:
-            # A row of windows must fit in GDAL's cache, or each window decodes it all again.
-            height = min(height, 0.8 * CACHE_BYTES / source.row_bytes * scale_y)
-        least = max(_SMALLEST_SIDE, 2 * self._settings.overlap + ALIGNMENT)
-        sides = [
-            min(window, int(max(side, least)) // ALIGNMENT * ALIGNMENT) for side in (width, height)
-        ]
-        return sides[0], sides[1]
 
     def _wanted_windows(self) -> list[int]:
         area, exclude, image = self._settings.area, self._settings.exclude, self.source.image
@@ -67,6 +52,11 @@ class Scan:
         return np.flatnonzero(wanted).tolist()
 
     @property
+    def cache_bytes(self) -> int:
+        """What GDAL must keep of a file stored in rows, or each window would decode them again."""
+        return int(self.source.row_bytes * self.grid.height / self.scene.scale[1])
+
+    @property
     def reads(self) -> int:
         """How often `fetch` ticks: twice a window where the tone takes a pass of its own."""
         return len(self.wanted) * (1 if self.source.dtype == np.uint8 else 2)
@@ -78,6 +68,7 @@ class Scan:
             fetched = self.scene.fetch(self.grid.windows[index])
             if fetched.valid is None or fetched.valid.any():
                 yield index, fetched
+            del fetched
             tick()
 
     def look(self, infer: Infer, index: int, fetched: Pixels) -> Sightings:

@@ -14,7 +14,7 @@ from aslant.imagery import ReadOptions
 from aslant.labels.polygons import Polygons
 
 RANKING_SCORE = 0.005  # low enough for the whole precision-recall curve, as AP needs
-WINDOW, OVERLAP = 2304, 128  # large windows waste little on overlap, and cut few objects
+OVERLAP = 128
 _SCALES = 1 / 64, 16
 _WINDOWS = 4 * ALIGNMENT, 8192
 
@@ -27,7 +27,7 @@ class Settings:
     bands: Sequence[int] | None = None
     nodata: float | None = None
     scale: float | None = None
-    window: int = WINDOW
+    window: int | None = None  # None to size windows by the image
     overlap: int = OVERLAP
     area: Polygons | None = None
     exclude: Polygons | None = None
@@ -37,12 +37,13 @@ class Settings:
             raise OptionError(f"the score must be from 0 to 1, not {self.score}")
         if self.scale is not None and not _SCALES[0] <= self.scale <= _SCALES[1]:
             raise OptionError(f"the scale must be from 1/64 to 16, not {self.scale}")
-        if self.window % ALIGNMENT or not _WINDOWS[0] <= self.window <= _WINDOWS[1]:
+        window = _WINDOWS[1] if self.window is None else self.window
+        if window % ALIGNMENT or not _WINDOWS[0] <= window <= _WINDOWS[1]:
             raise OptionError(
                 f"the window must be a multiple of {ALIGNMENT} from {_WINDOWS[0]} to "
                 f"{_WINDOWS[1]}, not {self.window}"
             )
-        if not ALIGNMENT <= self.overlap <= self.window / 2:
+        if not ALIGNMENT <= self.overlap <= window / 2:
             raise OptionError(
                 f"the overlap must be from {ALIGNMENT} to half the window, not {self.overlap}"
             )

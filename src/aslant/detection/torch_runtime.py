@@ -17,12 +17,12 @@ class TorchRuntime:
             raise ModelError(f"{path}: cannot run on {device}: torch finds no such GPU")
         self.path, self.device = path, device
         self._detector = load_detector(path).to(device)
-        self._detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._detector.to(memory_format=torch.channels_last)
         self.card = self._detector.card
-        self.workers = 3 if on_gpu else 1  # on the CPU, torch spreads one window over all cores
+        self._workers = 3 if on_gpu else 1  # on the CPU, torch spreads one window over all cores
 
-    def prepare(self, height: int, width: int, windows: int, alone: bool) -> Infer:
-        return self._infer
+    def prepare(self, height: int, width: int, windows: int, alone: bool) -> tuple[Infer, int]:
+        return self._infer, self._workers
 
     def _infer(self, pixels: Bytes, min_score: float) -> Array:
         with torch.inference_mode():

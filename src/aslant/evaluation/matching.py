@@ -23,10 +23,12 @@ def align(found: Objects, truth: Objects, origin: str) -> Objects:
         example = found.images[found.image_ids[strays[0]]].name
         if len(strays) == len(found):
             raise LabelError(
-                f"{origin}: names no labelled image; it has {example!r}, the labels {truth.images[0].name!r}"
+                f"{origin}: names no labelled image; it has {example!r}, "
+                f"the labels {truth.images[0].name!r}"
             )
         warn(
-            f"{origin}: {len(strays):,} predictions on unlabelled images, such as {example!r}, are left out"
+            f"{origin}: {len(strays):,} predictions on unlabelled images, "
+            f"such as {example!r}, are left out"
         )
     labelled = set(truth.counts())
     if found.classes and (unknown := sorted(labelled - set(found.classes))):
@@ -50,7 +52,7 @@ def best_matches(found: Objects, truth: Objects, upright: bool) -> tuple[Ints, F
     """
     shapes = [_upright(side.corners) if upright else side.corners for side in (found, truth)]
     groups = [side.image_ids * len(truth.classes) + side.labels for side in (found, truth)]
-    rows, columns, values = geometry.sparse_quad_iou(*shapes, (groups[0], groups[1]))
+    rows, columns, values = geometry.sparse_quad_iou(shapes[0], shapes[1], (groups[0], groups[1]))
     best_iou, best = np.zeros(len(found)), np.full(len(found), len(truth) - 1)
     np.maximum.at(best_iou, rows, values)
     top = values == best_iou[rows]

@@ -20,7 +20,9 @@ with no_telemetry():
 def quantise(model: onnx.ModelProto, samples: Sequence[Bytes]) -> onnx.ModelProto:
     """Convolutions in INT8, with ranges taken from (H, W, bands) `samples` of training images."""
     nncf.set_log_level(logging.ERROR)
-    feeds = [{"pixels": pixels[None], "min_score": np.float32([0.25])} for pixels in samples]
+    feeds = [
+        {"pixels": pixels[None], "min_score": np.array([0.25], np.float32)} for pixels in samples
+    ]
     with no_telemetry():
         quantised = nncf.quantize(
             model,
@@ -41,7 +43,7 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Bytes]) -> onnx.ModelProt
 
 def _float_nodes(graph: onnx.GraphProto) -> list[str]:
     """The nodes outside the convolutional body: scaling before it, and decoding after it."""
-    after_first, before_last = set(), set()
+    after_first, before_last = set[str](), set[str]()
     for node in graph.node:
         if node.op_type == "Conv" or not after_first.isdisjoint(node.input):
             after_first.update(node.output)
@@ -53,7 +55,7 @@ def _float_nodes(graph: onnx.GraphProto) -> list[str]:
 
 
 def _take_pixels_as_quantised(graph: onnx.GraphProto) -> None:
-    """Pixels are bytes already, so scaling them to floats and back would only add time and noise."""
+    """Pixels are bytes already, so a trip through floats would only add time and noise."""
     scale = numpy_helper.from_array(np.array(1 / PIXEL_DIVISOR, np.float32), "pixel_scale")
     zero = numpy_helper.from_array(
         np.array(round(PIXEL_OFFSET * PIXEL_DIVISOR), np.uint8), "pixel_zero"

@@ -46,8 +46,8 @@ def paired_iou(a: Any, b: Any, *, double: bool = True) -> Any:
     if _needs_torch(a, b):
         a, b = _as_tensors(a, b)
         exact = double and a.device.type != "mps"  # Apple GPUs have no float64
-        frames = (_tensor_frame(boxes.double() if exact else boxes) for boxes in (a, b))
-        return frame_iou(*frames).to(a.dtype)
+        p, r = (_tensor_frame(boxes.double() if exact else boxes) for boxes in (a, b))
+        return frame_iou(p, r).to(a.dtype)
     first, second = as_floats(a), as_floats(b)
     frames = [frames_of(as_boxes(x.reshape(-1, x.shape[-1])))[0] for x in (first, second)]
     shape = np.broadcast_shapes(first.shape[:-1], second.shape[:-1])

@@ -54,7 +54,7 @@ class ArraySource(Source):
         if self._chosen != list(range(block.shape[2])):
             block = block[..., self._chosen]
         if np.ma.is_masked(block):
-            masks.append(~np.ma.getmaskarray(block).all(2))
+            masks.append(np.asarray(~np.ma.getmaskarray(block).all(2)))
         values = np.asarray(block)
         return Pixels(values, valid_pixels(values, self._nodata, *masks))
 

@@ -34,9 +34,9 @@ def group_adjacent(images: Sequence[Image]) -> list[list[int]]:
 
 def _outline(image: Image, grid: Image) -> Floats:
     """The corners of `image` in the pixels of `grid`."""
-    to_grid = ~_transform(grid) * _transform(image)
+    to_grid = ~_transform(grid) @ _transform(image)
     corners = (0, 0), (image.width, 0), (image.width, image.height), (0, image.height)
-    return np.array([to_grid * corner for corner in corners])
+    return np.array([to_grid @ corner for corner in corners])
 
 
 def _transform(image: Image) -> Affine:
@@ -57,7 +57,7 @@ class MosaicSource(Source):
         origin = places[:, :2].min(0)
         self.places = places - np.tile(origin, 2)
         width, height = self.places[:, 2:].max(0).tolist()
-        transform = _transform(first.image) * Affine.translation(*origin.tolist())
+        transform = _transform(first.image) @ Affine.translation(*origin.tolist())
         assert first.image.georeference
         georeference = replace(first.image.georeference, transform=transform)
         name = f"{first.image} and {len(parts) - 1} adjacent"

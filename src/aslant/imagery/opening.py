@@ -34,7 +34,7 @@ IMAGE_SUFFIXES = frozenset(
         ".webp",
     )
 )
-CACHE_BYTES = 256 << 20  # GDAL's default, 5% of the machine's memory, would only fill with the past
+_CACHE_BYTES = 32 << 20  # GDAL's default, 5% of the machine's memory, would only fill with the past
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,12 @@ class ReadOptions:
 
 
 @contextmanager
-def gdal_settings() -> Iterator[None]:
+def gdal_settings(extra_cache: int = 0) -> Iterator[None]:
     """Open and read sources inside this."""
     # Without the second setting, each open lists the whole folder to look for side files.
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+    with rasterio.Env(
+        GDAL_CACHEMAX=_CACHE_BYTES + extra_cache, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"
+    ):
         yield
 
 

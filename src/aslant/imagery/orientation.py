@@ -1,5 +1,6 @@
 """EXIF orientation: a picture is read the way a viewer shows it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from aslant.arrays import Array
 from aslant.imagery.source import Pixels, Source, Window
 
 # Naming the class skips Pillow's limit on size, which is moot as no pixel is decoded.
-_READERS = {
+_READERS: dict[str, Callable[[Path], PIL.Image.Image]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,

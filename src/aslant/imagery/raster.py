@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,20 @@ def open_dataset(path: Path) -> Any:
         dataset = rasterio.open(path)
         if dataset.driver == "GTiff" and dataset.compression is None and not _in_rows(dataset):
             # Direct reads are three times as fast, but take a truncated *striped* file for whole.
-            dataset.close()
-            with rasterio.Env(GTIFF_DIRECT_IO=True):
-                dataset = rasterio.open(path)
+            dataset = _reopened(dataset, GTIFF_DIRECT_IO=True)
+        elif settings := _careful_settings(dataset):
+            dataset = _reopened(dataset, **settings)
     except (OSError, RasterioError) as error:
         cause = cause_of(error)
         cause = "not an image that GDAL can read" if "not recognized" in cause else cause
         raise ImageError(f"{path}: {cause}") from error
     return dataset
+
+
+def _reopened(dataset: Any, **settings: bool) -> Any:
+    dataset.close()
+    with rasterio.Env(**settings):
+        return rasterio.open(dataset.name)
 
 
 def _in_rows(dataset: Any) -> bool:
@@ -86,8 +93,9 @@ class RasterSource(Source):
             self.dtype, self.bands = np.dtype(np.uint8), 3
         self.decibels = (dataset.units[first] or "").lower() in ("db", "decibel", "decibels")
         if _in_rows(dataset):
-            self.row_bytes = dataset.width * (dataset.count * self._stored.itemsize + 1)
-        self._settings = _png_settings(path) if dataset.driver == "PNG" else {}
+            planes = dataset.count * self._stored.itemsize + self._has_mask
+            self.row_bytes = dataset.width * planes
+        self._settings = _careful_settings(dataset)
 
     def read(self, window: Window, step: int = 1) -> Pixels:
         shape = -(-window.height // step), -(-window.width // step)
@@ -95,7 +103,7 @@ class RasterSource(Source):
         values = np.empty((*shape, len(self._indexes)), self._stored)
         masks: list[Array] = []
         try:
-            with rasterio.Env(**self._settings):
+            with rasterio.Env(**self._settings) if self._settings else nullcontext():
                 self._dataset.read(self._indexes, values.transpose(2, 0, 1), region)
                 if self._alpha:
                     masks.append(self._dataset.read(self._alpha, window=region, out_shape=shape))
@@ -135,11 +143,11 @@ def _palette(dataset: Any, index: int) -> Bytes:
     return np.array([colours[entry] for entry in range(len(colours))], np.uint8)
 
 
-def _png_settings(path: Path) -> dict[str, bool]:
+def _careful_settings(dataset: Any) -> dict[str, bool]:
     """GDAL's fast PNG reader takes a truncated file for whole, so it only gets complete ones."""
-    complete = False
-    if path.is_file():
-        with path.open("rb") as file:
-            file.seek(-8, os.SEEK_END)
-            complete = file.read(4) == b"IEND"
-    return {"GDAL_PNG_WHOLE_IMAGE_OPTIM": complete}
+    path = Path(dataset.name)
+    if dataset.driver != "PNG" or not path.is_file():
+        return {}
+    with path.open("rb") as file:
+        file.seek(-8, os.SEEK_END)
+        return {} if file.read(4) == b"IEND" else {"GDAL_PNG_WHOLE_IMAGE_OPTIM": False}

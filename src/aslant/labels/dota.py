@@ -1,9 +1,7 @@
 """DOTA text: a file an image, a line an object: x1 y1 ... x4 y4 class [difficulty] [score]."""
 
-import math
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,59 +10,49 @@ from aslant import geometry
 from aslant.errors import LabelError, OutputError
 from aslant.files import as_file_name, atomic
 from aslant.imagery import Image
-from aslant.labels.text import format_rows, is_number, one_line, parse_numbers, read_text
+from aslant.labels.fields import Fields
+from aslant.labels.text import format_rows, one_line, read_bytes
 from aslant.objects import Objects
 
 _HEADER = re.compile(r"[A-Za-z][\w ]*:|#")  # imagesource:, gsd:, acquisition dates:
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
-_SCORE = re.compile(r"[01]?\.\d+(e-?\d+)?|\de-\d+", re.IGNORECASE)
 
 
 def read_dota(files: Sequence[Path], images: Sequence[Image]) -> Objects:
     """Reads files[i] as the objects of images[i]. The first edge of each is taken as its front."""
-    numbers, endings = [np.empty((0, 8))], []
-    for path in files:
-        fields, lines = [], []
-        for number, line in enumerate(read_text(path).splitlines(), 1):
-            row = line.split(None, 8)
-            if len(row) < 9 or not row[0][-1].isdigit() or "," in row[0] or row[1] in ",;":
-                if not line.strip(" \t,;\x1a") or _HEADER.match(line.lstrip()):
-                    continue
-                row = _SEPARATOR.split(line.strip(), 8)
-            ending = _parse_ending(row.pop()) if len(row) == 9 else None
-            if ending is None:
-                raise LabelError(
-                    f"{path}, line {number}: expected eight coordinates, a class and perhaps a "
-                    f"difficulty; found {line.strip()[:90]!r}"
-                )
-            endings.append(ending)
-            fields += row
-            lines.append(number)
-        numbers.append(parse_numbers(fields, path, lines, 8))
-    names, difficult, scores = zip(*endings, strict=True) if endings else ((), (), ())
-    classes = {name: index for index, name in enumerate(sorted(set(names)))}
-    corners = geometry.untangle(np.concatenate(numbers).reshape(-1, 4, 2))
+    fields = Fields(files, [read_bytes(path) for path in files])
+    header = np.isnan(fields.values[fields.first])
+    ids, texts = fields.texts(fields.first[header], fields.last[header])
+    header[header] = np.array([bool(_HEADER.match(text)) for text in texts], bool)[ids]
+    fields.keep_rows(~header)
+
+    # Peel the score and the flag off the end. A flag is one digit, so "Boeing 737" is all name.
+    values, lengths, name = fields.values, fields.ends - fields.starts, fields.first + 8
+    last = fields.last
+    scored = (last > name) & (lengths[last] > 1) & (values[last] >= 0) & (values[last] <= 1)
+    scores, last = np.where(scored, values[last], np.nan), last - scored
+    flagged = (last > name) & (lengths[last] == 1 + (values[last] < 0)) & ~np.isnan(values[last])
+    difficult, last = flagged & (values[last] != 0), last - flagged
+    numbers = fields.numbers(fields.first, 10)
+    too_many = (last > name) & ~np.isnan(numbers[:, 8] + numbers[:, 9])  # as with decimal commas
+    fields.require(
+        (last >= name) & ~np.isnan(numbers[:, :8].sum(1)) & ~too_many,
+        "eight coordinates, a class and perhaps a difficulty",
+    )
+    labels, names = fields.texts(name, last)
+    classes, renumbering = np.unique(
+        [" ".join(name.split()) for name in names], return_inverse=True
+    )
+    corners = geometry.untangle(numbers[:, :8].reshape(-1, 4, 2))
     return Objects.of(
         corners,
-        [classes[name] for name in names],
-        list(classes),
+        renumbering[labels],
+        classes.tolist(),
         images,
         scores=scores,
         difficult=difficult,
         headings=geometry.heading_of(corners),
-        image_ids=np.repeat(np.arange(len(files)), [len(part) for part in numbers[1:]]),
+        image_ids=fields.files,
     )
-
-
-@lru_cache(1024)
-def _parse_ending(text: str) -> tuple[str, bool, float] | None:
-    """The class, difficulty and score. A flag is one digit, so "Boeing 737" is all name."""
-    words = _SEPARATOR.split(text.strip(" \t,;"))
-    score = float(words.pop()) if len(words) > 1 and _SCORE.fullmatch(words[-1]) else math.nan
-    flag = words.pop() if len(words) > 1 and re.fullmatch(r"-?\d", words[-1]) else "0"
-    if not words[0] or (len(words) > 1 and is_number(words[0]) and is_number(words[1])):
-        return None  # too many numbers, as with decimal commas
-    return " ".join(words), int(flag) != 0, score
 
 
 def dota_files(names: Sequence[str], target: Path) -> list[Path]:
@@ -95,7 +83,7 @@ def refuse_to_replace_labels(files: Sequence[Path]) -> None:
     """Detections are quickly made again, but labels, which have no scores, may be days of work."""
     for file in filter(Path.is_file, files):
         try:
-            is_labels = np.isnan(read_dota([file], [Image(file.stem)]).scores).any()
+            is_labels = bool(np.isnan(read_dota([file], [Image(file.stem)]).scores).any())
         except LabelError:
             is_labels = True
         if is_labels:

@@ -40,7 +40,8 @@ def common_crs(images: Sequence[Image]) -> str | None:
     for image in images:
         if image.georeference is None:
             raise OutputError(
-                f"{image}: is not georeferenced, which GeoPackage needs; write {_PIXEL_FORMATS} instead"
+                f"{image}: is not georeferenced, which GeoPackage needs; "
+                f"write {_PIXEL_FORMATS} instead"
             )
         systems.append(image.georeference.crs)
     if all(same_crs(crs, systems[0]) for crs in set(systems)):

@@ -1,5 +1,6 @@
 """Finding labels and predictions in the folders that people keep them in."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -39,7 +40,8 @@ def read_labels(path: Path, split: str | None = None) -> Objects:
     images = [Image(unquote(file.stem), pictures.pop(file.stem, None)) for file in files]
     if pictures and path.is_dir():
         warn(
-            f"{next(iter(pictures.values()))}: left out, as it has no label file ({len(pictures):,} in all)"
+            f"{next(iter(pictures.values()))}: left out, as it has no label file "
+            f"({len(pictures):,} in all)"
         )
     return read_dota(files, images)
 
@@ -68,7 +70,7 @@ def _text_files(path: Path) -> list[Path]:
     return [f for f in files if f.suffix.lower() == ".txt" and f.name.lower() not in _NOT_LABELS]
 
 
-def _subfolders(folder: Path, names: tuple[str, ...]):  # type: ignore[no-untyped-def]
+def _subfolders(folder: Path, names: tuple[str, ...]) -> Iterator[Path]:
     inside = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
     return (inside[name] for name in names if name in inside)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from aslant import geometry
 from aslant.errors import LabelError
 from aslant.files import atomic
 from aslant.imagery import Image
-from aslant.labels.text import format_rows, parse_numbers, read_text
+from aslant.labels.text import format_rows, read_text
 from aslant.objects import Objects
 
 _CORNERS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
@@ -59,7 +60,7 @@ def read_csv(path: Path) -> Objects:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     images: dict[str, int] = {}
     classes: dict[str, int] = {}
-    image_ids, labels, fields, lines, directed = [], [], [], [], []
+    image_ids, labels, values, directed = [], [], [], []
     try:
         header = [name.strip().lower() for name in next(reader, [])]
         if missing := [name for name in needed if name not in header]:
@@ -74,13 +75,14 @@ def read_csv(path: Path) -> Objects:
             image, name, *numbers = (row[place] for place in places)
             image_ids.append(images.setdefault(_cell_text(image), len(images)))
             labels.append(classes.setdefault(_cell_text(name), len(classes)))
-            fields += numbers if delimiter == "," else [n.replace(",", ".") for n in numbers]
-            lines.append(reader.line_num)
+            values.append([float(n if delimiter == "," else n.replace(",", ".")) for n in numbers])
+            if not math.isfinite(sum(values[-1])):
+                raise ValueError("a score or corner is not a finite number")
             directed.append(bool(row[heading]))
-    except csv.Error as error:
+    except (csv.Error, ValueError) as error:
         raise LabelError(f"{path}, line {reader.line_num}: {error}") from error
-    values = parse_numbers(fields, path, lines, 9)
-    corners = geometry.untangle(values[:, 1:].reshape(-1, 4, 2))
+    table = np.array(values).reshape(-1, 9)
+    corners = geometry.untangle(table[:, 1:].reshape(-1, 4, 2))
     headings = np.where(directed, geometry.heading_of(corners), np.nan)
-    columns = {"scores": values[:, 0], "headings": headings, "image_ids": image_ids}
+    columns = {"scores": table[:, 0], "headings": headings, "image_ids": image_ids}
     return Objects.of(corners, labels, list(classes), [Image(name) for name in images], **columns)

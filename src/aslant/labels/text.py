@@ -1,6 +1,6 @@
 """Reading and writing lines of text and numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,12 @@ _ROWS_AT_ONCE = 20_000
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytes:
     try:
-        return decode(path.read_bytes(), path)
+        return path.read_bytes()
     except OSError as error:
         raise LabelError(f"{path}: {cause_of(error)}") from error
 
@@ -24,28 +28,6 @@ def decode(content: bytes, origin: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise LabelError(f"{origin}, line {line}: not UTF-8 text; save it as UTF-8") from error
-
-
-def parse_numbers(fields: list[str], origin: Path, lines: Sequence[int], width: int) -> Floats:
-    """Fields as a (lines, width) array. `lines` has each row's line number, for the error."""
-    try:
-        numbers = np.fromiter(map(float, fields), float, len(fields))
-    except ValueError:
-        numbers = np.array([float(field) if is_number(field) else np.nan for field in fields])
-    if not (fine := np.abs(numbers) < 1e12).all():
-        first = int(fine.argmin())
-        raise LabelError(
-            f"{origin}, line {lines[first // width]}: {fields[first][:40]!r} is not a usable number"
-        )
-    return numbers.reshape(-1, width)
-
-
-def is_number(field: str) -> bool:
-    try:
-        float(field)
-    except ValueError:
-        return False
-    return True
 
 
 def format_rows(template: str, numbers: Floats, missing: str = "") -> Iterator[str]:

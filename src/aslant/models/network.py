@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, pad
 
 from aslant.models.layers import Branch, PyramidPool, Unit, cell_rows, stage
 
@@ -44,10 +45,11 @@ class Network(nn.Module):
         places, logits, terms = [], [], []
         for stride, (level, classes, boxes) in zip(STRIDES, self._levels(images), strict=True):
             dense = classes(level)
-            image, row, column = torch.nonzero(dense.amax(1) >= min_logit).unbind(1)
-            places.append(torch.stack([image, row, column, torch.full_like(row, stride)], 1))
-            logits.append(cell_rows(dense, image, row, column))
-            terms.append(boxes.at_cells(level, image, row, column))
+            cells = torch.nonzero(dense.amax(1) >= min_logit)
+            places.append(pad(cells, (0, 1), value=stride))
+            logits.append(cell_rows(dense, *cells.unbind(1)))
+            padded = boxes.at_cells(level, *_to_power_of_two(cells).unbind(1))
+            terms.append(embedding(torch.arange(cells.shape[0], device=cells.device), padded))
         return torch.cat(places), torch.cat(logits), torch.cat(terms)
 
     def _levels(self, images: Tensor) -> list[tuple[Tensor, Branch, Branch]]:
@@ -63,3 +65,11 @@ class Network(nn.Module):
             (p4, self.classes4, self.boxes4),
             (p5, self.classes5, self.boxes5),
         ]
+
+
+def _to_power_of_two(cells: Tensor) -> Tensor:
+    """Adds rows of zeros. Runtimes build and keep a kernel for each size of matrix they meet."""
+    count = torch.ones_like(cells[:, 0]).sum()
+    sizes = 2 ** torch.arange(4, 32, device=cells.device)
+    spare = torch.where(sizes >= count, sizes, sizes[-1]).amin(0) - count
+    return torch.cat([cells, cells.new_zeros(spare.item(), 3)])  # type: ignore[arg-type]

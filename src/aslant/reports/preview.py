@@ -53,7 +53,7 @@ def write_preview(source: Source, objects: Objects, target: Path) -> None:
         draw.line(ring, colours[label], line)
         if not np.isnan(heading):
             draw.line(pointer, colours[label], line)
-    _draw_legend(draw, objects, max(12, max(picture.size) // 64))
+    picture = _with_legend(picture, objects)
     with atomic(target) as draft:
         picture.save(draft, None, **_FORMATS[target.suffix.lower()])
 
@@ -61,7 +61,7 @@ def write_preview(source: Source, objects: Objects, target: Path) -> None:
 def class_colour(label: int) -> tuple[int, ...]:
     """Steps of the golden ratio round the hues keep any few classes apart."""
     return tuple(
-        round(255 * part) for part in colorsys.hsv_to_rgb((0.5 + label * 0.618) % 1, 0.9, 1)
+        round(255 * part) for part in colorsys.hsv_to_rgb((0.5 + label * 0.618) % 1, 0.7, 1)
     )
 
 
@@ -80,14 +80,20 @@ def _picture_of(scene: Scene) -> PIL.Image.Image:
     return picture
 
 
-def _draw_legend(draw: ImageDraw.ImageDraw, objects: Objects, size: int) -> None:
+def _with_legend(picture: PIL.Image.Image, objects: Objects) -> PIL.Image.Image:
+    """Adds the count per class in a strip below the picture, where it hides nothing."""
+    size = max(12, picture.width // 64)
     font = ImageFont.load_default(size)
-    entries = {
-        f"{count:,} {name}": objects.classes.index(name) for name, count in objects.counts().items()
-    }
+    entries: list[tuple[tuple[float, float], str, tuple[int, ...]]] = []
+    x, y = size / 2, picture.height + size / 2
+    for name, count in objects.counts().items():
+        text = f"{count:,} {' '.join(name.split())}"
+        if entries and x + font.getlength(text) > picture.width:
+            x, y = size / 2, y + 1.4 * size
+        entries.append(((x, y), text, class_colour(objects.classes.index(name))))
+        x += font.getlength(text) + 1.5 * size
     if entries:
-        width = max(font.getlength(" ".join(text.split())) for text in entries)
-        draw.rectangle((0, 0, width + size, size * (1.3 * len(entries) + 0.7)), "black")
-    for row, (text, label) in enumerate(entries.items()):
-        place = size / 2, size * (0.35 + 1.3 * row)
-        draw.text(place, " ".join(text.split()), class_colour(label), font)
+        picture = picture.crop((0, 0, picture.width, round(y + 1.7 * size)))
+    for place, text, colour in entries:
+        ImageDraw.Draw(picture).text(place, text, colour, font)
+    return picture

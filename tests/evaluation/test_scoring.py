@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+from helpers import degrees, random_boxes, seeds, shapely_iou
+from hypothesis import given, settings
+from PIL import Image as Picture
+
+import aslant
+from aslant import AslantWarning, geometry
+from aslant.errors import LabelError
+from aslant.evaluation import Protocol, score
+from aslant.imagery import Image
+from aslant.objects import Objects
+
+IMAGES = [Image("a"), Image("b")]
+BOX, FAR = (100, 100, 40, 20, 0), (500, 500, 40, 20, 0)
+
+
+def objects(*boxes, **columns):
+    """Scores fall in the order given."""
+    columns = {"scores": -np.arange(len(boxes)), **columns}
+    return Objects.of(geometry.to_corners(degrees(*boxes)), 0, ["ship"], IMAGES, **columns)
+
+
+def scored(found, truth, **protocol):
+    return score(found, truth, Protocol(**protocol), "predictions")
+
+
+@pytest.mark.parametrize("protocol", [{}, {"eleven_points": True}, {"task": 2}])
+def test_a_perfect_curve(protocol):
+    scores = scored(objects(BOX, FAR), objects(BOX, FAR), **protocol)
+    assert (scores.ap50, scores.ap75, scores.ap) == (1, 1, 1)
+
+
+def test_iou_must_be_strictly_above_the_threshold():
+    assert scored(objects((116, 100, 40, 20, 0)), objects(BOX)).ap50 == 0
+    assert scored(objects((100, 100, 20, 20, 0)), objects(BOX)).ap50 == 0  # exactly 0.5
+
+
+def test_task_2_adds_a_pixel():
+    assert scored(objects((100, 100, 20, 20, 0)), objects(BOX), task=2).ap50 == 1  # 21 / 41
+
+
+def test_iou_is_on_the_raw_quadrilateral():
+    kite = Objects.of([[80, 90], [120, 90], [120, 110], [110, 102]], 0, ["ship"], IMAGES)
+    assert scored(objects(BOX), kite).ap50 == 0
+
+
+def test_a_detection_takes_its_best_label_even_if_that_is_taken():
+    truth = objects(BOX, (104, 100, 40, 20, 0))
+    assert scored(objects(BOX, (101, 100, 40, 20, 0)), truth).ap50 == 0.5
+
+
+def test_difficult_labels_are_ignored_with_their_detections():
+    assert scored(objects(FAR, FAR, BOX), objects(BOX, FAR, difficult=[0, 1])).ap50 == 1
+
+
+def test_a_background_image_counts_false_alarms():
+    assert scored(objects(BOX, BOX, image_ids=[1, 0]), objects(BOX)).ap50 == 0.5
+
+
+def test_sizes_angles_and_headings():
+    truth = objects((100, 100, 30, 10, 89), (500, 500, 200, 200, 0), headings=[1.55, 0])
+    found = objects((100, 100, 30, 10, -89), (500, 500, 199, 200, 4), headings=[-1.55, 0.1])
+    scores = scored(found, truth)
+    assert (scores.angle_error, scores.heading_accuracy) == pytest.approx((3, 0.5))
+    by_size = {name: (size.ap50, size.heading_accuracy) for name, size in scores.sizes.items()}
+    assert by_size == {"small": (1, 0), "large": (1, 1)}
+
+
+def plain_ap(found, truth, threshold, eleven_points):
+    """The protocol, one detection at a time."""
+    ious = shapely_iou(found.corners, truth.corners) * (found.image_ids[:, None] == truth.image_ids)
+    taken, hits = set(), []
+    for row in ious[np.argsort(-found.scores)]:
+        if row.max() <= threshold:
+            hits.append(0)
+        elif not truth.difficult[row.argmax()]:
+            hits.append(row.argmax() not in taken)
+            taken.add(row.argmax())
+    recall, precision = (
+        np.cumsum(hits) / (~truth.difficult).sum(),
+        np.cumsum(hits) / np.arange(1, len(hits) + 1),
+    )
+    levels = np.arange(0, 1.1, 0.1) if eleven_points else recall[np.flatnonzero(hits)]
+    best = [precision[recall >= level].max(initial=0) for level in levels]
+    return sum(best) / (11 if eleven_points else (~truth.difficult).sum())
+
+
+@settings(max_examples=30)
+@given(seeds)
+def test_agrees_with_the_plain_protocol(seed):
+    rng = np.random.default_rng(seed)
+    corners, ids = geometry.to_corners(random_boxes(rng, 30, 150, (15, 50))), rng.integers(0, 2, 30)
+    picks = rng.integers(0, 30, 80)
+    truth = Objects.of(
+        corners + rng.normal(0, 1, corners.shape),
+        0,
+        ["a"],
+        IMAGES,
+        image_ids=ids,
+        difficult=np.arange(30) < 5,
+    )
+    guesses = corners[picks] + rng.uniform(-4, 4, (80, 4, 2))
+    found = Objects.of(guesses, 0, ["a"], IMAGES, image_ids=ids[picks], scores=rng.random(80))
+    for eleven_points in (False, True):
+        expected = [plain_ap(found, truth, t / 100, eleven_points) for t in range(50, 100, 5)]
+        scores = scored(found, truth, eleven_points=eleven_points)
+        assert (scores.ap50, scores.ap75, scores.ap) == pytest.approx(
+            (expected[0], expected[5], np.mean(expected))
+        )
+
+
+def test_mismatched_names_are_not_scored_as_zero_in_silence():
+    corners = geometry.to_corners(degrees(BOX, BOX))
+    with pytest.raises(LabelError, match="names no labelled image"):
+        scored(Objects.of(corners, 0, ["ship"], [Image("c")]), objects(BOX))
+    with pytest.raises(LabelError, match="none of the labels' classes"):
+        scored(Objects.of(corners, 0, ["boat"], IMAGES), objects(BOX))
+    partly = Objects.of(
+        corners, 0, ["ship"], [Image("a.png"), Image("c")], image_ids=[0, 1], scores=1
+    )
+    with pytest.warns(AslantWarning, match="unlabelled images"):
+        assert scored(partly, objects(BOX)).ap50 == 1
+
+
+def test_labels_are_checked_against_the_exif_orientation(tmp_path, model, drawn):
+    exif = Picture.Exif()
+    exif[0x0112] = 6
+    Picture.fromarray(drawn).transpose(Picture.Transpose.ROTATE_90).save(
+        tmp_path / "a.JPG", exif=exif, quality=95
+    )
+    model.detect(drawn).save(tmp_path / "a.txt")
+    assert aslant.evaluate(tmp_path, model).ap50 == 1
+    model.detect(np.rot90(drawn)).save(tmp_path / "a.txt")  # labels made on the stored pixels
+    with pytest.warns(AslantWarning, match="a.JPG: .*EXIF orientation"):
+        aslant.evaluate(tmp_path, model)
+
+
+def test_the_bundled_model_keeps_its_accuracy(model, data):
+    scores = aslant.evaluate(data / "dota-tiles", model, split="val")
+    assert scores["ap50"] >= 0.620 and scores["ap75"] >= 0.328 and scores["ap"] >= 0.342
+    assert scores.classes["ship"].heading_accuracy > 0.9

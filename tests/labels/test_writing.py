@@ -1,0 +1,150 @@
+import csv
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pyogrio
+import pyproj
+import pytest
+import shapely
+from helpers import UTM, degrees
+from rasterio.transform import Affine
+
+from aslant import AslantWarning, geometry
+from aslant.errors import OutputError
+from aslant.files import atomic
+from aslant.imagery import Georeference, Image
+from aslant.labels.reading import read_predictions
+from aslant.labels.vector import write_layer
+from aslant.labels.writing import WRITERS, writer_for
+from aslant.objects import Objects
+
+CLASSES = ["cargo ship", '=1+1,"nan"/../x', "unseen"]
+
+
+def found_in(*places):
+    """A ship that heads east and a round thing, in each of some images."""
+    boxes, headings = degrees((100, 50, 40, 10, 0), (20, 30, 9, 8, 70)), [0, np.nan]
+    corners, columns = (
+        geometry.to_corners(boxes, headings),
+        {"scores": [0.9, 0.4], "headings": headings},
+    )
+    images = [Image(f"-é {n}", None, 200, 200, place) for n, place in enumerate(places)]
+    return Objects.join(
+        [Objects.of(corners, [0, 1], CLASSES, [i], **columns) for i in images], CLASSES
+    )
+
+
+FOUND = found_in(Georeference(**UTM))
+
+
+def save(objects, path, name=None):
+    writer_for(path, name).write(objects, path)
+    return path
+
+
+def test_geojson_follows_rfc_7946(tmp_path):
+    collection = json.loads(
+        save(FOUND, tmp_path / "a.geojson").read_text(), parse_constant=pytest.fail
+    )
+    assert set(collection) == {"type", "features"}
+    ship, other = collection["features"]
+    assert ship["properties"] == {
+        **{"image": "-é 0", "class": "cargo ship", "score": 0.9, "heading": 0},
+        **{"length_m": 10, "width_m": 2.5, "bearing_deg": 90},
+    }
+    assert other["properties"]["class"] == CLASSES[1] and other["properties"]["heading"] is None
+    polygon = shapely.geometry.shape(ship["geometry"])
+    centre = pyproj.Transformer.from_crs(32631, 4326, always_xy=True).transform(
+        500_025, 4_999_987.5
+    )
+    assert polygon.exterior.is_ccw and polygon.centroid.coords[0] == pytest.approx(centre, abs=1e-7)
+
+
+def test_geojson_is_cut_at_the_antimeridian(tmp_path):
+    found = found_in(Georeference("EPSG:4326", Affine(1e-5, 0, 179.999, 0, -1e-5, 10)))
+    ship = json.loads(save(found, tmp_path / "a.geojson").read_text())["features"][0]
+    widths = np.ptp(shapely.bounds(shapely.geometry.shape(ship["geometry"]).geoms)[:, ::2], axis=1)
+    assert widths == pytest.approx([2e-4, 2e-4])
+    assert ship["properties"]["length_m"] == pytest.approx(43.86, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("place", "fitting"), [(None, "csv"), (Georeference(None, Affine.scale(2)), "gpkg, csv")]
+)
+def test_pixels_are_never_passed_off_as_longitude_and_latitude(tmp_path, place, fitting):
+    with pytest.raises(OutputError, match=f"write {fitting}, dota"):
+        save(found_in(place), tmp_path / "a.geojson")
+    assert not list(tmp_path.iterdir())
+
+
+def test_geopackage_is_in_the_rasters_crs_and_keeps_other_layers(tmp_path):
+    path = tmp_path / "project.gpkg"
+    write_layer(path, "project", shapely.to_wkb([shapely.Point(1, 2)]), "Point", "EPSG:4326", {})
+    save(FOUND, save(FOUND, path))
+    meta, _, shapes, columns = pyogrio.raw.read(path, "detections")
+    assert meta["crs"] == UTM["crs"] and columns[1].tolist() == CLASSES[:2]
+    assert shapely.from_wkb(shapes[0]).bounds == pytest.approx(
+        (500_020, 4_999_986.25, 500_030, 4_999_988.75)
+    )
+    assert pyogrio.read_info(path, "project")["features"] == 1
+
+
+def test_geopackage_of_two_zones(tmp_path):
+    found = found_in(Georeference(**UTM), Georeference("EPSG:32632", UTM["transform"]))
+    with pytest.warns(AslantWarning, match="differ in CRS"):
+        meta, _, shapes, _ = pyogrio.raw.read(save(found, tmp_path / "a.gpkg"))
+    assert meta["crs"] == "EPSG:4326"
+    assert shapely.bounds(shapely.from_wkb(shapes))[:, 0] == pytest.approx([3, 3, 9, 9], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "format"), [("a.csv", None), ("a", "dota"), ("a", "task1"), ("a.zip", None)]
+)
+def test_predictions_round_trip_with_their_names_as_text(tmp_path, name, format):
+    found = found_in(None, None)
+    back = read_predictions(save(found, tmp_path / name, format))
+    order = np.lexsort((-back.scores, back.image_ids))
+    assert back.corners[order] == pytest.approx(found.corners, abs=0.006)
+    assert back.names[order].tolist() == found.names.tolist()
+    assert back.scores[order].tolist() == found.scores.tolist()
+    assert [image.name for image in back.images] == ["-é 0", "-é 1"]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_csv_cells_are_not_formulas(tmp_path):
+    ship, other = csv.DictReader(save(FOUND, tmp_path / "a.csv").read_text("utf-8").splitlines())
+    assert (other["image"], other["class"], other["heading"]) == ("'-é 0", "'" + CLASSES[1], "")
+    assert (ship["length_m"], ship["bearing_deg"], ship["w"]) == ("10.00", "90.0", "40.00")
+
+
+def test_task_files_are_flat_and_one_a_class(tmp_path):
+    with zipfile.ZipFile(save(FOUND, tmp_path / "a.zip", "task2")) as archive:
+        assert len(archive.namelist()) == 3 and "/" not in "".join(archive.namelist())
+        assert archive.read("Task2_unseen.txt") == b""
+        assert (
+            archive.read("Task2_cargo ship.txt").decode()
+            == "-é 0 0.900000 80.00 45.00 120.00 55.00\n"
+        )
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_nothing_found_is_still_a_file(tmp_path, name):
+    assert save(FOUND[:0], tmp_path / f"a.{name}", name).exists()
+
+
+def test_detections_do_not_replace_labels(tmp_path):
+    path = save(replace(FOUND, scores=FOUND.scores * np.nan), tmp_path / "a.txt")
+    with pytest.raises(OutputError, match="left alone"):
+        WRITERS["dota"].files(["a"], path)
+    assert WRITERS["dota"].files(["a"], save(FOUND, path)) == [path]
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(path) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

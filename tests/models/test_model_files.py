@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from helpers import share_found
+
+import aslant
+from aslant.card import Card
+from aslant.detection import runtime
+from aslant.detection.runtime import BUNDLED
+from aslant.errors import ModelError
+from aslant.export.graph import to_onnx
+from aslant.models.detector import load_detector, save_detector
+
+AERIAL = BUNDLED / "aerial"
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return load_detector(AERIAL / "model.safetensors")
+
+
+def test_the_bundle_is_small_and_both_files_carry_the_card(model, detector):
+    assert sum(path.stat().st_size for path in AERIAL.iterdir()) < 10e6
+    assert model.card == detector.card and "non-commercial" in model.card.terms
+
+
+def test_the_bundled_graph_has_standard_operators_only():
+    graph = onnx.load(AERIAL / "model.onnx")
+    assert {node.domain for node in graph.graph.node} == {""} and not graph.functions
+
+
+def test_the_sparse_box_branch_equals_the_dense_one(detector):
+    images = torch.randn(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        _, logits, terms = detector.network.confident_cells(images, torch.tensor(-torch.inf))
+        levels = detector.network(images)
+    for sparse, part in ((logits, 0), (terms, 1)):
+        dense = torch.cat([level[part].permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
+        assert torch.allclose(sparse, dense, atol=1e-4)
+
+
+def test_torch_int8_and_a_float_export_agree(model, detector, drawn, tmp_path):
+    onnx.save(to_onnx(detector), tmp_path / "float.onnx")
+    expected = aslant.load(AERIAL / "model.safetensors", "cpu").detect(drawn, window=640)
+    exported = aslant.load(tmp_path / "float.onnx").detect(drawn, window=640)
+    assert (
+        len(exported) == len(expected) and share_found(expected.boxes, exported.boxes, 0.999) == 1
+    )
+    assert share_found(expected.boxes, model.detect(drawn).boxes, 0.8) == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_is_chosen_and_agrees(model, drawn):
+    on_gpu = aslant.load()
+    assert on_gpu.device == "cuda"
+    assert share_found(model.detect(drawn).boxes, on_gpu.detect(drawn).boxes, 0.8) == 1
+
+
+def test_auto_asks_torch_for_cuda_when_it_is_present(monkeypatch):
+    monkeypatch.setattr(runtime, "_cuda_present", lambda: True)
+    monkeypatch.setattr("aslant.detection.torch_runtime.TorchRuntime", lambda *given: given)
+    assert runtime.load_runtime("aerial") == (AERIAL / "model.safetensors", "cuda")
+    assert runtime.load_runtime(AERIAL / "model.onnx").device == "cpu"
+
+
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512_CORE"])
+def test_int8_is_right_without_vnni(model, drawn, tmp_path, instructions):
+    np.save(tmp_path / "in.npy", drawn)
+    script = (
+        "import aslant, numpy; found = aslant.load(device='cpu').detect(numpy.load('in.npy'));"
+        "numpy.savez('out', boxes=found.boxes, scores=found.scores)"
+    )
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    found, expected = np.load(tmp_path / "out.npz"), model.detect(drawn)
+    assert found["scores"] == pytest.approx(expected.scores, abs=0.02)
+    assert share_found(expected.boxes, found["boxes"], 0.85) == 1
+
+
+def test_int8_weights_cannot_overflow_a_pair_sum():
+    weights = [w for w in onnx.load(AERIAL / "model.onnx").graph.initializer if len(w.dims) == 4]
+    assert len(weights) > 30
+    assert max(np.abs(onnx.numpy_helper.to_array(w).astype(int)).max() for w in weights) <= 64
+
+
+def test_weights_and_card_survive_saving(detector, tmp_path):
+    save_detector(detector, tmp_path / "model.safetensors")
+    loaded = load_detector(tmp_path / "model.safetensors")
+    assert loaded.card == detector.card
+    assert all(map(torch.equal, loaded.state_dict().values(), detector.state_dict().values()))
+    with pytest.raises(ModelError, match="do not fit"):
+        load_detector(tmp_path / "model.safetensors", replace(detector.card, bands=("gray",)))
+
+
+def test_a_card_from_the_future_or_a_damaged_one_is_refused(model):
+    fields = json.loads(model.card.to_json())
+    for change, cause in [({"format": 99}, "upgrade Aslant"), ({"thresholds": []}, "damaged")]:
+        with pytest.raises(ModelError, match=f"m.onnx: .*{cause}"):
+            Card.from_json(json.dumps(fields | change), "m.onnx")

@@ -55,8 +55,29 @@ def time_iou():
         report(f"sparse IoU {count:,} x {count:,}", best_times(jobs, 10))
 
 
+def block(count, per_object, corner):
+    """powerboxes 0.3.1 panics on a rare box, so a block that has one is drawn again."""
+    while True:
+        boxes, scores = (
+            candidates(count, per_object) + np.r_[corner, 0, 0, 0],
+            rng.uniform(0.1, 1, count),
+        )
+        try:
+            powerboxes.rtree_rotated_nms(in_degrees(boxes), scores, 0.3, 0)
+            return np.c_[boxes, scores]
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":
+                raise
+
+
 def time_one_nms(count, per_object):
-    boxes, scores = candidates(count, per_object), rng.uniform(0.1, 1, count)
+    size = min(count, 10_000)
+    pitch = 64 * (size / per_object) ** 0.5 + 80
+    blocks = [
+        block(size, per_object, np.multiply(divmod(k, 10), pitch)) for k in range(count // size)
+    ]
+    rows = rng.permutation(np.concatenate(blocks))
+    boxes, scores = rows[:, :5].copy(), rows[:, 5].copy()
     theirs = in_degrees(boxes)
     jobs = {
         "aslant": partial(geometry.nms, boxes, scores, 0.3),
@@ -72,15 +93,7 @@ def time_one_nms(count, per_object):
 def time_nms():
     for per_object in (10, 1):
         for count in (2_000, 20_000, 200_000, 1_000_000):
-            for _ in range(40):  # powerboxes 0.3.1 panics on a rare pair; then draw again
-                try:
-                    time_one_nms(count, per_object)
-                    break
-                except BaseException as error:
-                    if type(error).__name__ != "PanicException":
-                        raise
-            else:
-                print(f"NMS {count:,} boxes, {per_object} an object: powerboxes always panicked")
+            time_one_nms(count, per_object)
 
 
 if __name__ == "__main__":

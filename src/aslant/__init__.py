@@ -7,17 +7,20 @@ from aslant.errors import AslantError, AslantWarning
 
 if TYPE_CHECKING:
     from aslant import geometry
-    from aslant.api import Detections, Model, demo, evaluate, load
+    from aslant.api import Detections, Model, convert, demo, evaluate, inspect, load, read_labels
 
 __all__ = [
     "AslantError",
     "AslantWarning",
     "Detections",
     "Model",
+    "convert",
     "demo",
     "evaluate",
     "geometry",
+    "inspect",
     "load",
+    "read_labels",
 ]
 
 

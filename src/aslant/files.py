@@ -3,7 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,6 +30,24 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
             if name[0] != "." and name[name.rfind(".") :].lower() in suffixes
         ]
     return found
+
+
+def unique_names(paths: Sequence[Path]) -> list[str]:
+    """File stems. Those that clash get their suffix, then their folder, then a number."""
+    names = [path.stem for path in paths]
+    longer: list[Callable[[int, Path], str]] = [
+        lambda _, path: path.name,
+        lambda _, path: f"{path.absolute().parent.name}_{path.stem}",
+        lambda number, path: f"{path.stem}_{number + 1}",
+        lambda number, path: f"{number + 1}_{path.name}_{number + 1}",
+    ]
+    for rename in longer:
+        uses = Counter(name.casefold() for name in names)  # many file systems ignore case
+        names = [
+            rename(number, path) if uses[name.casefold()] > 1 else name
+            for number, (name, path) in enumerate(zip(names, paths, strict=True))
+        ]
+    return names
 
 
 def as_file_name(text: str) -> str:
@@ -78,9 +97,13 @@ def atomic(target: Path) -> Iterator[Path]:
             draft = Path(scratch) / real.name
             yield draft
             if draft.is_dir() and real.is_dir():
-                for file in draft.iterdir():
-                    _replace(file, real / file.name)
+                for file in filter(Path.is_file, sorted(draft.rglob("*"))):
+                    (real / file.relative_to(draft)).parent.mkdir(parents=True, exist_ok=True)
+                    _replace(file, real / file.relative_to(draft))
             else:
+                for side in Path(scratch).iterdir():  # a Shapefile is several files
+                    if side != draft and side.stem == draft.stem and side.is_file():
+                        _replace(side, real.with_name(side.name))
                 _replace(draft, real)
 
 

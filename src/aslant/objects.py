@@ -3,16 +3,29 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from aslant import geometry
-from aslant.arrays import Array, Bools, Floats, Ints
+from aslant.arrays import Array, Bools, Bytes, Floats, Ints
 from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, geodesics
 
-_COLUMNS = ("corners", "labels", "scores", "headings", "difficult", "image_ids")
+CUT = 2  # DOTA's difficulty for an object of which too little is inside a tile
+WHOLE_ENOUGH = 0.7  # more than this share inside is enough
+_COLUMNS = (
+    "corners",
+    "labels",
+    "scores",
+    "headings",
+    "difficulty",
+    "image_ids",
+    "lines",
+    "keypoints",
+)
 
 
 class Measures(NamedTuple):
@@ -32,8 +45,10 @@ class Objects:
     labels: Ints  # indices into `classes`
     scores: Floats  # NaN for a label
     headings: Floats  # radians from +x, clockwise on screen; NaN for an object with no front
-    difficult: Bools
+    difficulty: Bytes  # 0, or else the object is ignored in scoring
     image_ids: Ints  # indices into `images`
+    lines: Ints  # where in its label file each stands; 0 for none
+    keypoints: Floats  # (N, K, 2), NaN for a point that is not marked
     classes: tuple[str, ...]
     images: tuple[Image, ...]  # those without objects too
 
@@ -52,22 +67,28 @@ class Objects:
             column(labels, np.intp),
             column(columns.get("scores", np.nan), float),
             column(columns.get("headings", np.nan), float),
-            column(columns.get("difficult", False), bool),
+            column(columns.get("difficulty", 0), np.uint8),
             column(columns.get("image_ids", 0), np.intp),
+            column(columns.get("lines", 0), np.intp),
+            np.empty((len(corners), 0, 2)),
             tuple(classes),
             tuple(images),
         )
 
     @staticmethod
-    def join(parts: Sequence["Objects"], classes: Sequence[str]) -> "Objects":
-        """Parts that share `classes` and have different images, as one."""
+    def join(parts: Sequence["Objects"], classes: Sequence[str] = ()) -> "Objects":
+        """Parts with different images, as one. Classes are matched by name; `classes` go first."""
         if not parts:
             return Objects.of([], [], classes, [])
+        names = list(dict.fromkeys([*classes, *(name for part in parts for name in part.classes)]))
         columns = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS}
+        columns["labels"] = np.concatenate(
+            [np.array([names.index(n) for n in p.classes], np.intp)[p.labels] for p in parts]
+        )
         first_ids = np.cumsum([0, *(len(part.images) for part in parts[:-1])])
         columns["image_ids"] += np.repeat(first_ids, [len(part) for part in parts])
         images = tuple(image for part in parts for image in part.images)
-        return Objects(**columns, classes=tuple(classes), images=images)
+        return Objects(**columns, classes=tuple(names), images=images)
 
     def __len__(self) -> int:
         return len(self.corners)
@@ -75,6 +96,73 @@ class Objects:
     def __getitem__(self, selection: Any) -> "Objects":
         rows = [selection] if isinstance(selection, int | np.integer) else selection
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def of_images(self, wanted: Sequence[bool] | Bools) -> "Objects":
+        """Only the images that are wanted, with their objects."""
+        keep = np.array(wanted, bool)
+        if keep.all():
+            return self
+        kept = self[keep[self.image_ids]]
+        images = tuple(image for image, chosen in zip(self.images, keep, strict=True) if chosen)
+        return replace(kept, image_ids=(np.cumsum(keep) - 1)[kept.image_ids], images=images)
+
+    def with_equal_images_joined(self) -> "Objects":
+        """Makes one image of a file that several label files of one split speak of."""
+        first: dict[object, int] = {}
+        same = [
+            first.setdefault((str(i.path), i.split) if i.path else n, n)
+            for n, i in enumerate(self.images)
+        ]
+        ids = np.array(same, np.intp)
+        return replace(self, image_ids=ids[self.image_ids]).of_images(ids == np.arange(len(ids)))
+
+    def facing(self, directions: Floats) -> "Objects":
+        """With the edge nearest each direction as the front, and first. NaN leaves it without."""
+        if np.isnan(directions).all():
+            return self
+        turns = np.stack([np.roll(self.corners, -edge, 1) for edge in range(4)])
+        reach = turns[:, :, :2].mean(2) - self.centres
+        toward = np.c_[np.cos(directions), np.sin(directions)]
+        with np.errstate(invalid="ignore"):
+            alignment = (reach * toward).sum(2) / np.linalg.norm(reach, axis=2)
+        corners = turns[np.nan_to_num(alignment).argmax(0), np.arange(len(self))]
+        return replace(self, corners=corners).with_first_edge_as_front(np.isfinite(directions))
+
+    def with_first_edge_as_front(self, where: Bools | bool = True) -> "Objects":
+        return replace(self, headings=np.where(where, geometry.heading_of(self.corners), np.nan))
+
+    def with_corners(self, corners: Floats) -> "Objects":
+        """After a move, turn or resampling; headings follow."""
+        return replace(self, corners=corners).with_first_edge_as_front(np.isfinite(self.headings))
+
+    def with_cut_marked(self, cut: Bools) -> "Objects":
+        return replace(self, difficulty=np.where(cut, CUT, self.difficulty).astype(np.uint8))
+
+    def in_labelled_area(self) -> Bools:
+        """Whether each centre lies where its image's labels are complete."""
+        inside = np.ones(len(self), bool)
+        if any(image.area is not None for image in self.images):
+            centres = self.centres
+            for image, rows in self.rows_by_image():
+                if image.area is not None:
+                    inside[rows] = shapely.intersects_xy(image.area, centres[rows])
+        return inside
+
+    def problem_place(self, row: int) -> tuple[Path, int]:
+        """The file and line that an object was read from."""
+        image = self.images[self.image_ids[row]]
+        return image.label_file or Path(image.name), int(self.lines[row])
+
+    @property
+    def difficult(self) -> Bools:
+        return self.difficulty != 0
+
+    @property
+    def are_detections(self) -> bool:
+        """Whether all have scores. No objects count as detections unless they came from labels."""
+        return bool(np.isfinite(self.scores).all()) and (
+            len(self) > 0 or not any(i.label_file for i in self.images)
+        )
 
     @cached_property
     def boxes(self) -> Floats:
@@ -125,6 +213,18 @@ class Objects:
         axis = np.where(along >= across, forward, sideways) % 180
         bearing = np.where(np.isnan(self.headings), axis, forward)
         return Measures(lon_lat, np.maximum(along, across), np.minimum(along, across), bearing)
+
+
+def shares_inside(corners: Floats, bounds: Floats) -> Floats:
+    """The share of each object's area that lies in its (N, 4) bounds, or in the one given.
+
+    For an object without area it is 1 or 0, by its centre.
+    """
+    bounds = np.broadcast_to(bounds, (len(corners), 4))
+    areas, centres = np.abs(geometry.quad_areas(corners)), corners.mean(1)
+    shared = geometry.shared_areas(corners, geometry.bounds_to_corners(bounds))
+    holds = ((centres >= bounds[:, :2]) & (centres <= bounds[:, 2:])).all(1)
+    return np.divide(shared, areas, out=holds.astype(float), where=areas > 1e-9).round(9)
 
 
 def group_rows(ids: Ints, count: int) -> list[Ints]:

@@ -64,10 +64,10 @@ def test_every_odd_raster_is_searched(aslant, data):
         ("good.tif -o text.tif/out.csv", "out.csv: cannot be written"),
         ("good.tif -o nothing --format csv", "nothing: is a folder"),
         ("plain.png -o out.geojson", "plain.png: has no CRS"),
-        ("good.tif plain.png -o out.txt", "out.txt: DOTA text takes a file an image"),
+        ("good.tif plain.png -o out.txt", "out.txt: dota takes a file an image"),
         ("good.tif -o link.csv", "link.csv: is an input"),
         ("plain.png -o out.csv --preview plain.png", "plain.png: is an input"),
-        ("good.tif -o out.csv --preview out.gif", "out.gif: a preview is one of"),
+        ("good.tif -o out.csv --preview out.gif", "out.gif: a picture's name must end"),
         ("good.tif -o out.csv -m cut.onnx", "cut.onnx: damaged"),
         ("good.tif -o out.csv -m cut.safetensors", "cut.safetensors: damaged"),
         ("good.tif -o out.csv -m orbital", "orbital: no such file, and not a bundled model"),
@@ -123,3 +123,18 @@ def test_long_work_shows_a_bar_on_a_terminal():
     )
     os.close(terminal)
     assert b"50%" in os.read(reader, 65536)
+
+
+@pytest.mark.usefixtures("inputs")
+def test_detect_then_inspect_convert_and_evaluate(aslant):
+    assert aslant("detect", "good.tif", "-o", "found/a.xml").code == 0
+    run = aslant("inspect", "found", "--images", "good.tif", "--sheet", "sheet.jpg")
+    assert (
+        "cvat: 39 objects" in run.out
+        and "30 with a heading" in run.out
+        and Path("sheet.jpg").exists()
+    )
+    options = "--to coco --tile 512 --scales 1,1.25 --images good.tif"
+    assert "in 15 tiles" in aslant("convert", "found", "tiles", *options.split()).out
+    scores = json.loads(aslant("evaluate", "tiles", "-m", "aerial", "--json").out)
+    assert scores["images"] == 1 and scores["ap50"] > 0.97

@@ -12,8 +12,7 @@ from aslant.card import Card
 from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings, merge
 from aslant.evaluation import Protocol, score
-from aslant.imagery import Image, Window
-from aslant.labels.dota import read_dota
+from aslant.imagery import Window
 from aslant.objects import Objects
 
 CARD = Card("test", ("a", "b"), (0.1, 0.1))
@@ -74,7 +73,7 @@ def test_long_objects_side_by_side_come_out_once_and_whole(seed):
 @pytest.mark.parametrize("window", [256, 512])
 @pytest.mark.parametrize("name", ["P0003", "P0706", "P1888"])
 def test_ground_truth_through_tiler_and_merger_scores_one(data, name, window):
-    truth = read_dota([data / f"dota-scenes/labelTxt/{name}.txt"], [Image(name)])
+    truth = aslant.read_labels(data / f"dota-scenes/labelTxt/{name}.txt")
     grid = Grid.over(Window(0, 0, 1200, 1200), (window, window), 128)
     merged = through_windows(truth.boxes, truth.labels, grid)
     corners = geometry.to_corners(merged.boxes)

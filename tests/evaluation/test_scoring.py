@@ -51,7 +51,7 @@ def test_a_detection_takes_its_best_label_even_if_that_is_taken():
 
 
 def test_difficult_labels_are_ignored_with_their_detections():
-    assert scored(objects(FAR, FAR, BOX), objects(BOX, FAR, difficult=[0, 1])).ap50 == 1
+    assert scored(objects(FAR, FAR, BOX), objects(BOX, FAR, difficulty=[0, 1])).ap50 == 1
 
 
 def test_a_background_image_counts_false_alarms():
@@ -98,7 +98,7 @@ def test_agrees_with_the_plain_protocol(seed):
         ["a"],
         IMAGES,
         image_ids=ids,
-        difficult=np.arange(30) < 5,
+        difficulty=np.arange(30) < 5,
     )
     guesses = corners[picks] + rng.uniform(-4, 4, (80, 4, 2))
     found = Objects.of(guesses, 0, ["a"], IMAGES, image_ids=ids[picks], scores=rng.random(80))
@@ -132,7 +132,7 @@ def test_labels_are_checked_against_the_exif_orientation(tmp_path, model, drawn)
     model.detect(drawn).save(tmp_path / "a.txt")
     assert aslant.evaluate(tmp_path, model).ap50 == 1
     model.detect(np.rot90(drawn)).save(tmp_path / "a.txt")  # labels made on the stored pixels
-    with pytest.warns(AslantWarning, match="a.JPG: .*EXIF orientation"):
+    with pytest.warns(AslantWarning, match="a.txt, line .*wholly outside"):
         aslant.evaluate(tmp_path, model)
 
 

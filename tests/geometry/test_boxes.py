@@ -55,7 +55,7 @@ def test_the_rectangle_round_five_points_does_not_depend_on_opencv():
 def test_a_heading_survives_as_the_first_edge(seed):
     rng = np.random.default_rng(seed)
     boxes = random_boxes(rng, 30)
-    headings = g.snap_heading(boxes, rng.uniform(-4, 4, 30))
+    headings = boxes[:, 4] + rng.integers(-4, 4, 30) * math.pi / 2
     corners = g.to_corners(boxes, headings)
     assert g.wrap_angle(g.heading_of(corners) - headings, math.tau) == pytest.approx(0, abs=1e-9)
     assert g.paired_iou(g.from_corners(corners), boxes) == pytest.approx(1)

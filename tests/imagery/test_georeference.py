@@ -7,7 +7,7 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
 from aslant import geometry
-from aslant.imagery.opening import describe
+from aslant.imagery.headers import describe
 from aslant.objects import Objects
 
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -16,7 +16,7 @@ BLANK = np.zeros((200, 200), np.uint8)
 
 def boat_in(tmp_path, heading=0.0, **place):
     """A 40 x 10 px box at (100, 50), along x."""
-    image = describe(write_raster(tmp_path / "a.tif", BLANK, **place), "a").image
+    image = describe(write_raster(tmp_path / "a.tif", BLANK, **place))
     corners = geometry.to_corners(degrees((100, 50, 40, 10, 0)), [heading])
     return Objects.of(corners, 0, ["boat"], [image], headings=heading)
 
@@ -26,7 +26,7 @@ def sizes(objects):
 
 
 def test_web_mercator_units_are_not_metres(data):
-    place = describe(data / "geotiff/cogeo.tif", "a").image.georeference
+    place = describe(data / "geotiff/cogeo.tif").georeference
     assert place.metres_per_pixel(512, 512) == pytest.approx((0.47, 0.47), abs=0.005)
 
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aslant import read_labels
 from aslant.errors import LabelError
 from aslant.labels.fields import Fields
-from aslant.labels.reading import read_labels
 
 CLEAN = "0 0 10 0 10 5 0 5 ship 0\n1.5 1 9 2 9 8 1 7 plane 1\n"
 

@@ -15,9 +15,10 @@ from aslant import AslantWarning, geometry
 from aslant.errors import OutputError
 from aslant.files import atomic
 from aslant.imagery import Georeference, Image
+from aslant.labels.catalogue import WRITERS
 from aslant.labels.reading import read_predictions
 from aslant.labels.vector import write_layer
-from aslant.labels.writing import WRITERS, writer_for
+from aslant.labels.writing import Output
 from aslant.objects import Objects
 
 CLASSES = ["cargo ship", '=1+1,"nan"/../x', "unseen"]
@@ -40,7 +41,7 @@ FOUND = found_in(Georeference(**UTM))
 
 
 def save(objects, path, name=None):
-    writer_for(path, name).write(objects, path)
+    Output(path, name).save(objects)
     return path
 
 
@@ -81,7 +82,16 @@ def test_pixels_are_never_passed_off_as_longitude_and_latitude(tmp_path, place, 
 
 def test_geopackage_is_in_the_rasters_crs_and_keeps_other_layers(tmp_path):
     path = tmp_path / "project.gpkg"
-    write_layer(path, "project", shapely.to_wkb([shapely.Point(1, 2)]), "Point", "EPSG:4326", {})
+    write_layer(
+        path,
+        path,
+        "GPKG",
+        "project",
+        shapely.to_wkb([shapely.Point(1, 2)]),
+        "Point",
+        "EPSG:4326",
+        {},
+    )
     save(FOUND, save(FOUND, path))
     meta, _, shapes, columns = pyogrio.raw.read(path, "detections")
     assert meta["crs"] == UTM["crs"] and columns[1].tolist() == CLASSES[:2]
@@ -116,7 +126,7 @@ def test_predictions_round_trip_with_their_names_as_text(tmp_path, name, format)
 def test_csv_cells_are_not_formulas(tmp_path):
     ship, other = csv.DictReader(save(FOUND, tmp_path / "a.csv").read_text("utf-8").splitlines())
     assert (other["image"], other["class"], other["heading"]) == ("'-é 0", "'" + CLASSES[1], "")
-    assert (ship["length_m"], ship["bearing_deg"], ship["w"]) == ("10.00", "90.0", "40.00")
+    assert (ship["length_m"], ship["bearing_deg"], ship["w"]) == ("10.00", "90.0", "40.000")
 
 
 def test_task_files_are_flat_and_one_a_class(tmp_path):
@@ -137,8 +147,10 @@ def test_nothing_found_is_still_a_file(tmp_path, name):
 def test_detections_do_not_replace_labels(tmp_path):
     path = save(replace(FOUND, scores=FOUND.scores * np.nan), tmp_path / "a.txt")
     with pytest.raises(OutputError, match="left alone"):
-        WRITERS["dota"].files(["a"], path)
-    assert WRITERS["dota"].files(["a"], save(FOUND, path)) == [path]
+        save(FOUND, path)
+    assert save(FOUND, save(FOUND, tmp_path / "b.txt")).exists()
+    with pytest.raises(OutputError, match="left alone"):  # it may have been corrected since
+        save(FOUND, save(FOUND, tmp_path / "tool", "x-anylabeling"), "x-anylabeling")
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

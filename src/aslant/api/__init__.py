@@ -3,6 +3,7 @@
 from aslant.api.demonstration import demo
 from aslant.api.detections import Detections
 from aslant.api.evaluating import evaluate
+from aslant.api.labelling import convert, inspect, read_labels
 from aslant.api.model import Model, load
 
-__all__ = ["Detections", "Model", "demo", "evaluate", "load"]
+__all__ = ["Detections", "Model", "convert", "demo", "evaluate", "inspect", "load", "read_labels"]

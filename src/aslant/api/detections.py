@@ -14,8 +14,8 @@ from aslant.errors import ImageError, OptionError
 from aslant.files import PathLike, check_targets
 from aslant.imagery import Image, gdal_settings, open_source
 from aslant.labels.counts import write_counts
-from aslant.labels.gis import geojson_text
-from aslant.labels.writing import writer_for
+from aslant.labels.formats.map_output import geojson_text
+from aslant.labels.writing import Output
 from aslant.objects import Objects
 from aslant.reports.preview import preview_files, write_preview
 
@@ -123,12 +123,7 @@ class Detections:
 
     def save(self, path: PathLike, format: str | None = None) -> None:
         """Writes the named format, or the one that the suffix stands for."""
-        target = Path(path)
-        writer = writer_for(target, format)
-        if writer.check:
-            writer.check(self.images)
-        check_targets(writer.files([image.name for image in self.images], target), self._job.files)
-        writer.write(self.objects, target)
+        Output(Path(path), format).save(self.objects, self._job.files)
 
     def save_counts(self, path: PathLike) -> None:
         """Writes the count per class in each polygon of `area`, as .csv, .geojson or .gpkg."""

@@ -2,18 +2,30 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
+import shapely
 
+from aslant.api.labelling import LabelOptions, open_dataset
 from aslant.api.model import Model, load
 from aslant.detection.settings import RANKING_SCORE
-from aslant.errors import LabelError, OptionError, warn
+from aslant.detection.untiling import back_into_scenes
+from aslant.errors import LabelError, OptionError
 from aslant.evaluation import Protocol, Scores, score
 from aslant.files import PathLike
-from aslant.geometry import upright_bounds
-from aslant.labels.reading import read_labels, read_predictions
+from aslant.imagery import Image
+from aslant.imagery.headers import describe
+from aslant.labels.checks import shape_problems
+from aslant.labels.dataset import Dataset
+from aslant.labels.layout import MANIFEST
+from aslant.labels.manifest import Manifest
+from aslant.labels.pairing import split_named
+from aslant.labels.problems import warn_of
+from aslant.labels.reading import read_predictions
+from aslant.labels.splitting import with_val_split
 from aslant.objects import Objects
+
+_DEFAULT_SPLITS = ("val", "test", "train")
 
 
 def evaluate(
@@ -24,46 +36,83 @@ def evaluate(
     split: str | None = None,
     task: int = 1,
     eleven_points: bool = False,
-    **detect_options: Any,
+    tiles: PathLike | None = None,
+    **options: Any,
 ) -> Scores:
     """Scores either `model` or the files at `predictions` against the labels in `data`.
 
-    Further keywords, such as `bands` or `window`, go to `Model.detect`.
+    Further keywords are those of `read_labels`, or go to `Model.detect`.
     """
     if (model is None) == (predictions is None):
         raise OptionError("give either a model or predictions to evaluate")
     protocol = Protocol(task, eleven_points)
-    truth = read_labels(Path(data), split)
-    if predictions is not None:
-        return score(read_predictions(Path(predictions), task), truth, protocol, str(predictions))
-    assert model is not None
-    model = model if isinstance(model, Model) else load(model)
-    options = {"score": RANKING_SCORE, **detect_options}
-    scores = score(_detect(model, truth, data, options), truth, protocol, model.card.name)
-    return replace(
-        scores, protocol=f"{scores.protocol}; detections scoring {options['score']} or more"
-    )
+    reading = {name: options.pop(name) for name in LabelOptions.__annotations__ if name in options}
+    dataset = _chosen_split(data, cast(LabelOptions, reading), split)
+    stated = dataset.format not in ("dota", "yolo")  # sizes in the label files, to be checked
+    dataset = dataset.measured() if model is not None or stated else dataset
+    truth, notes = dataset.objects, [f"split {name}" for name in dataset.splits if name]
+    warn_of([*dataset.problems, *(p for p in shape_problems(truth) if p.kind != "partly outside")])
+    manifest = Manifest.read(Path(tiles) / MANIFEST) if tiles else dataset.manifest
+    if model is None:
+        origin = str(predictions)
+        images = open_dataset(tiles, {}).objects.images if tiles else truth.images
+        found = read_predictions(Path(origin), task, images, truth.classes)
+    else:
+        model = model if isinstance(model, Model) else load(model)
+        options = {"score": RANKING_SCORE, **options}
+        origin, found = model.card.name, _detect(model, truth, options)
+        notes.append(f"detections scoring {options['score']} or more")
+    if manifest and manifest.scenes is not None:
+        found = back_into_scenes(found, manifest)
+        notes.append("tiles merged back into their scenes")
+        if not tiles:
+            names = {image.name for image in truth.images}
+            used = {cut.scene for cut in manifest.cuts if not names.isdisjoint(cut.tiles)}
+            scenes = enumerate(manifest.scenes.images)
+            truth = manifest.scenes.of_images(
+                [n in used and i.split in (*dataset.splits, "") for n, i in scenes]
+            )
+    if any(image.area is not None for image in truth.images):
+        notes.append("inside the labelled area only")
+    if dataset.format == "dota":  # it defines the first corner, where others leave it to chance
+        truth = truth.with_first_edge_as_front()
+    scores = score(found, truth, protocol, origin)
+    return replace(scores, protocol="; ".join([scores.protocol, *notes]))
 
 
-def _detect(model: Model, truth: Objects, data: PathLike, options: dict[str, Any]) -> Objects:
+def _chosen_split(data: PathLike, options: LabelOptions, split: str | None) -> Dataset:
+    wanted = [split_named(split) or split] if split else _DEFAULT_SPLITS
+    dataset = open_dataset(data, options, wanted)
+    if dataset.splits == [""]:
+        if not split or split_named(Path(data).absolute().name) == wanted[0]:
+            return dataset
+        dataset = with_val_split(dataset.measured(georeference=True))
+    return dataset.only(next((name for name in wanted if name in dataset.splits), wanted[0]))
+
+
+def _detect(model: Model, truth: Objects, options: dict[str, Any]) -> Objects:
     for image in truth.images:
         if image.path is None:
-            raise LabelError(f"{data}: has labels for {image.name!r} but no image of that name")
-    found = model.detect([image.path for image in truth.images], **options)
-    if found.failures:  # a score on the rest would pass for a score on all
-        raise found.failures[0]
-    _check_extent(truth, np.array([(image.width, image.height) for image in found.images]))
-    return replace(found.objects, images=truth.images)
+            raise LabelError(
+                f"{image.label_file}: its image {image.name!r} was not found; see --images"
+            )
+    whole = [image for image in truth.images if image.area is None]
+    runs = [(whole, None)] * bool(whole)
+    runs += [([image], _on_map(image)) for image in truth.images if image.area is not None]
+    parts = []
+    for images, area in runs:
+        found = model.detect([image.path for image in images], area=area, **options)
+        if found.failures:  # a score on the rest would pass for a score on all
+            raise found.failures[0]
+        if len(found.images) < len(images):
+            raise LabelError(f"{images[0].label_file}: two of its images are links to one file")
+        parts.append(replace(found.objects, images=tuple(images)))
+    return Objects.join(parts)
 
 
-def _check_extent(truth: Objects, sizes: np.ndarray) -> None:
-    """Reports labels that lie off their image."""
-    bounds, size = upright_bounds(truth.corners), sizes[truth.image_ids]
-    outside = ((bounds[:, :2] > size) | (bounds[:, 2:] < 0)).any(1) & ~truth.difficult
-    if outside.any():
-        image = truth.images[truth.image_ids[outside.argmax()]]
-        turned = (bounds[outside, :2] < size[outside, ::-1]).all()
-        hint = "; they would fit it turned on its side, so check its EXIF orientation" * bool(
-            turned
-        )
-        warn(f"{image}: has labels outside the image ({outside.sum():,} in all images){hint}")
+def _on_map(image: Image) -> Any:
+    """An image's labelled area as `detect` takes it, so that the rest of a mosaic is not read."""
+    assert image.path
+    place = describe(image.path).georeference
+    area = shapely.multipolygons(shapely.get_parts(image.area.buffer(1)))
+    return shapely.transform(area, place.to_map) if place else area

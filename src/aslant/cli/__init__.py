@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from aslant.cli.console import show_warning, tell
+from aslant.cli.convert import convert
 from aslant.cli.demo import demo
 from aslant.cli.detect import detect
 from aslant.cli.evaluate import evaluate
+from aslant.cli.inspect import inspect
 from aslant.errors import AslantError, AslantWarning
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, detect, evaluate):
+for command in (demo, detect, evaluate, inspect, convert):
     app.command()(command)
 
 

@@ -20,7 +20,11 @@ def detect(
         float | None, Option(help="Lowest score. [default: the model's; 0.005 for task1 and task2]")
     ] = None,
     format: Annotated[
-        str | None, Option(help="geojson, gpkg, csv, dota, task1 or task2. [default: by suffix]")
+        str | None,
+        Option(
+            help="geojson, gpkg, shp, csv, dota, task1, task2, yolo, coco, cvat, "
+            "label-studio or x-anylabeling. [default: by suffix]"
+        ),
     ] = None,
     classes: Annotated[
         list[str] | None, Option(metavar="A,B", help="Report only these classes.")

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from aslant.cli import options
 from aslant.cli.console import plural, printable, progress_bar
@@ -15,21 +15,25 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A folder of labels and images, or a label file.")
-    ],
+    data: options.Data,
     model: Annotated[str | None, Option("--model", "-m", help=options.MODEL_HELP)] = None,
     predictions: Annotated[
-        Path | None, Option(help="Task 1 or Task 2 files, DOTA text with scores, or CSV.")
+        Path | None, Option(help="Task 1 or Task 2 files, or any label format with scores.")
     ] = None,
     split: Annotated[str | None, Option(help="[default: the first of val, test and train]")] = None,
     task: Annotated[int, Option(help="1 for oriented boxes, 2 for upright ones.")] = 1,
     eleven_points: Annotated[
         bool, Option("--11-point", help="11-point AP, as the DOTA server reports.")
     ] = False,
-    as_json: Annotated[
-        bool, Option("--json", help="Print JSON, with scores as fractions.")
-    ] = False,
+    tiles: Annotated[
+        Path | None, Option(help="The output of convert --tile that the predictions are on.")
+    ] = None,
+    as_json: options.AsJson = False,
+    format: options.LabelFormat = None,
+    images: options.Images = None,
+    class_field: options.ClassField = None,
+    area: options.LabelledArea = None,
+    heading: options.Heading = False,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     scale: options.Scale = None,
@@ -51,6 +55,12 @@ def evaluate(
             split=split,
             task=task,
             eleven_points=eleven_points,
+            tiles=tiles,
+            format=format,
+            images=images,
+            class_field=class_field,
+            area=area,
+            heading=heading,
             progress=progress,
             **chosen,
         )

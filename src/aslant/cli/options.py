@@ -1,8 +1,9 @@
 """Options that more than one command takes."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from aslant.errors import OptionError
 
@@ -29,3 +30,18 @@ def reading_options(bands: str | None, **others: float | None) -> dict[str, Any]
         except ValueError as error:
             raise OptionError(f"--bands takes numbers such as 3,2,1, not {bands!r}") from error
     return options
+
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder or label file, as the labelling tool wrote it.")
+]
+LabelFormat = Annotated[
+    str | None, Option("--format", help="The labels' format. [default: recognised from content]")
+]
+Images = Annotated[Path | None, Option(help="The images, if they are not beside the labels.")]
+ClassField = Annotated[str | None, Option(help="The field of a GIS file that holds the class.")]
+LabelledArea = Annotated[
+    str | None, Option("--area", metavar="POLYGONS", help="Where labels are complete, or `all`.")
+]
+Heading = Annotated[bool, Option("--heading", help="Take each label's first edge as its front.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,5 +1,6 @@
 """Windows of one size that cover a scene."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +16,8 @@ ALIGNMENT = 32  # the network's coarsest stride
 class Grid:
     """The last window of a row or column may reach past the scene, and is padded there."""
 
-    lefts: range
-    tops: range
+    lefts: Sequence[int]
+    tops: Sequence[int]
     width: int
     height: int
 
@@ -45,7 +46,7 @@ class Grid:
     def most_central(self, points: Floats) -> Ints:
         """For (N, 2) points, the window in which each lies furthest from a seam."""
         column, row = (
-            np.clip(np.round((along - size / 2 - starts[0]) / starts.step), 0, len(starts) - 1)
+            np.searchsorted((np.add(starts[:-1], starts[1:]) + size) / 2, along)
             for along, starts, size in (
                 (points[:, 0], self.lefts, self.width),
                 (points[:, 1], self.tops, self.height),

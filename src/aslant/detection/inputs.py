@@ -1,14 +1,12 @@
 """From files, folders and arrays to a list of named scenes."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from aslant.errors import ImageError
-from aslant.files import files_under
+from aslant.files import files_under, unique_names
 from aslant.imagery import IMAGE_SUFFIXES, MosaicSource, ReadOptions, group_adjacent, open_source
 
 
@@ -34,24 +32,6 @@ def list_inputs(sources: Any) -> list[Input]:
     given = list(listed.values())
     paths = [x if isinstance(x, Path) else Path(str(getattr(x, "name", "array"))) for x in given]
     return [Input(*pair) for pair in zip(unique_names(paths), given, strict=True)]
-
-
-def unique_names(paths: Sequence[Path]) -> list[str]:
-    """File stems. Those that clash get their suffix, then their folder, then a number."""
-    names = [path.stem for path in paths]
-    longer: list[Callable[[int, Path], str]] = [
-        lambda _, path: path.name,
-        lambda _, path: f"{path.absolute().parent.name}_{path.stem}",
-        lambda number, path: f"{path.stem}_{number + 1}",
-        lambda number, path: f"{number + 1}_{path.name}_{number + 1}",
-    ]
-    for rename in longer:
-        uses = Counter(name.casefold() for name in names)  # many file systems ignore case
-        names = [
-            rename(number, path) if uses[name.casefold()] > 1 else name
-            for number, (name, path) in enumerate(zip(names, paths, strict=True))
-        ]
-    return names
 
 
 def as_mosaics(inputs: list[Input], options: ReadOptions) -> tuple[list[Input], list[ImageError]]:

@@ -56,7 +56,7 @@ def merge(seen: Sightings, grid: Grid, card: Card) -> Sightings:
     own = _clearance(bounds, grid.seams[seen.windows])
     best = _clearance(bounds, grid.seams[grid.most_central(seen.boxes[:, :2])])
     seen_better = (best >= margin) & (own < np.minimum(best - _SEAM_MARGIN, _ENOUGH_CONTEXT))
-    keep, cut = ~seen_better.any(1), (own < margin).any(1)
+    keep, cut = np.flatnonzero(~seen_better.any(1)), (own < margin).sum(1) > 0
     return _join_pieces(seen.take(keep), cut[keep], grid).suppressed(card)
 
 

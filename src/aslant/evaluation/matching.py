@@ -24,7 +24,7 @@ def align(found: Objects, truth: Objects, origin: str) -> Objects:
         if len(strays) == len(found):
             raise LabelError(
                 f"{origin}: names no labelled image; it has {example!r}, "
-                f"the labels {truth.images[0].name!r}"
+                f"the labels {truth.images[0].name!r} (for predictions on tiles, see --tiles)"
             )
         warn(
             f"{origin}: {len(strays):,} predictions on unlabelled images, "
@@ -32,17 +32,17 @@ def align(found: Objects, truth: Objects, origin: str) -> Objects:
         )
     labelled = set(truth.counts())
     if found.classes and (unknown := sorted(labelled - set(found.classes))):
-        known = ", ".join(found.classes)
+        has = ", ".join(found.classes)
         if len(unknown) == len(labelled):
             raise LabelError(
-                f"{origin}: has none of the labels' classes ({', '.join(unknown)}); it has {known}"
+                f"{origin}: has none of the labels' classes ({', '.join(unknown)}); it has {has}"
             )
         warn(f"{origin}: lacks {', '.join(unknown)}, which therefore scores 0")
     renumbered = replace(
         found, image_ids=image_ids, labels=labels, images=truth.images, classes=truth.classes
     )
-    keep = (image_ids >= 0) & (labels >= 0)
-    return renumbered if keep.all() else renumbered[keep]
+    known = renumbered[(image_ids >= 0) & (labels >= 0)]
+    return known[known.in_labelled_area()]
 
 
 def best_matches(found: Objects, truth: Objects, upright: bool) -> tuple[Ints, Floats]:
@@ -62,5 +62,4 @@ def best_matches(found: Objects, truth: Objects, upright: bool) -> tuple[Ints, F
 
 def _upright(corners: Floats) -> Floats:
     """The devkit counts pixels at both ends, which makes each box one wider and one taller."""
-    bounds = geometry.upright_bounds(corners) + np.array([0, 0, 1, 1])
-    return bounds[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+    return geometry.bounds_to_corners(geometry.upright_bounds(corners) + np.array([0, 0, 1, 1]))

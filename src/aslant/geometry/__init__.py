@@ -6,21 +6,23 @@ results have w >= h and the angle in [-pi/2, pi/2).
 """
 
 from aslant.geometry.boxes import (
+    bounds_to_corners,
     from_corners,
     heading_of,
     normalise,
-    snap_heading,
     to_corners,
     upright_bounds,
     wrap_angle,
 )
 from aslant.geometry.conventions import CONVENTIONS, from_convention, to_convention
 from aslant.geometry.overlap import iou, paired_iou, sparse_iou
-from aslant.geometry.quads import quad_areas, sparse_quad_iou, untangle
+from aslant.geometry.quads import clockwise, quad_areas, shared_areas, sparse_quad_iou, untangle
 from aslant.geometry.suppression import nms
 
 __all__ = [
     "CONVENTIONS",
+    "bounds_to_corners",
+    "clockwise",
     "from_convention",
     "from_corners",
     "heading_of",
@@ -29,7 +31,7 @@ __all__ = [
     "normalise",
     "paired_iou",
     "quad_areas",
-    "snap_heading",
+    "shared_areas",
     "sparse_iou",
     "sparse_quad_iou",
     "to_convention",

@@ -113,13 +113,12 @@ def upright_bounds(corners: Floats) -> Floats:
     return np.concatenate([low, np.maximum(np.maximum(a, b), np.maximum(c, d))], 1)
 
 
+def bounds_to_corners(bounds: Floats) -> Floats:
+    """(N, 4) left, top, right, bottom as (N, 4, 2) corners."""
+    return bounds[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+
+
 def heading_of(corners: Floats) -> Floats:
     """The direction from the centre of (N, 4, 2) corners to the middle of their first edge."""
     forward = corners[:, 0] + corners[:, 1] - corners[:, 2] - corners[:, 3]
     return wrap_angle(np.arctan2(forward[:, 1], forward[:, 0]), math.tau)
-
-
-def snap_heading(boxes: Floats, headings: Floats) -> Floats:
-    """Each heading turned to the middle of the nearest edge of its box, in [-pi, pi)."""
-    angles = boxes[:, 4]
-    return wrap_angle(angles + np.round((headings - angles) / QUARTER) * QUARTER, math.tau)

@@ -18,6 +18,17 @@ def _cross(u: Floats, v: Floats) -> Floats:
     return u[:, 0] * v[:, 1] - u[:, 1] * v[:, 0]
 
 
+def clockwise(quads: Floats) -> Floats:
+    """(N, 4, 2) corners, reversed where they run the other way. The first edge stays first."""
+    return np.where(quad_areas(quads)[:, None, None] < 0, quads[:, [1, 0, 3, 2]], quads)
+
+
+def shared_areas(a: Floats, b: Floats) -> Floats:
+    """The area that a[i] shares with b[i], for (N, 4, 2) corners."""
+    each = np.arange(len(a))
+    return _shared_areas(as_floats(a), as_floats(b), each, each)
+
+
 def untangle(quads: Floats) -> Floats:
     """(N, 4, 2) corners, reordered where two edges cross. The first corner stays first."""
     edges = [quads[:, (k + 1) % 4] - quads[:, k] for k in range(4)]

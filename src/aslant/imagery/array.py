@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from aslant.arrays import Ints
+from aslant.arrays import Array, Ints
 from aslant.errors import ImageError
 from aslant.imagery.bands import RGB, choose_bands
 from aslant.imagery.source import Image, Pixels, Source, Window, valid_pixels
@@ -46,10 +46,7 @@ class ArraySource(Source):
         self.dtype, self.bands = values.dtype, len(self._chosen)
 
     def read(self, window: Window, step: int = 1) -> Pixels:
-        block = self._values[window.slices]
-        if step > 1:
-            rows, columns = (thin_out(length, step) for length in block.shape[:2])
-            block = block[rows[:, None], columns]
+        block = _block(self._values, window, step)
         masks = [np.asarray(block[..., 3])] if self._has_alpha else []
         if self._chosen != list(range(block.shape[2])):
             block = block[..., self._chosen]
@@ -57,6 +54,28 @@ class ArraySource(Source):
             masks.append(np.asarray(~np.ma.getmaskarray(block).all(2)))
         values = np.asarray(block)
         return Pixels(values, valid_pixels(values, self._nodata, *masks))
+
+
+class Preloaded(Source):
+    """Another source, read in one piece."""
+
+    def __init__(self, source: Source) -> None:
+        self.image, self.dtype, self.bands = source.image, source.dtype, source.bands
+        self.decibels, self._pixels = source.decibels, source.read(source.image.whole)
+
+    def read(self, window: Window, step: int = 1) -> Pixels:
+        values, valid = self._pixels
+        return Pixels(
+            _block(values, window, step), None if valid is None else _block(valid, window, step)
+        )
+
+
+def _block(array: Array, window: Window, step: int) -> Array:
+    block = array[window.slices]
+    if step == 1:
+        return block
+    rows, columns = (thin_out(length, step) for length in block.shape[:2])
+    return block[rows[:, None], columns]
 
 
 def thin_out(length: int, step: int) -> Ints:

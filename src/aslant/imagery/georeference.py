@@ -45,12 +45,33 @@ class Georeference:
             a, b, c, d, e, f = self.transform[:6]
             x, y = a * x + b * y + c, d * x + e * y + f
         elif len(x):
-            # RPCs need a height, and with no terrain model the scene's mean is the best there is.
-            height = self.rpcs.height_off if self.rpcs else 0.0
             with self._gdal_transformer() as transformer:
-                x, y = transformer.xy(y, x, np.full(len(x), height), offset="ul")
+                x, y = transformer.xy(y, x, np.full(len(x), self._height), offset="ul")
         mapped = np.stack([x, y], -1).reshape(points.shape)
         return mapped if crs is None or self.crs is None else reproject(mapped, self.crs, crs)
+
+    def from_map(self, points: Floats, crs: str | None = None) -> Floats:
+        """The reverse of `to_map`, for (N, 2) points."""
+        x, y = (points if crs is None or self.crs is None else reproject(points, crs, self.crs)).T
+        if self.transform is not None:
+            a, b, c, d, e, f = (~self.transform)[:6]
+            return np.stack([a * x + b * y + c, d * x + e * y + f], -1)
+        with self._gdal_transformer() as transformer:
+            rows, columns = transformer.rowcol(x, y, np.full(len(x), self._height), op=np.positive)
+        return np.stack([columns, rows], -1)
+
+    def of_window(self, left: int, top: int, scale: tuple[float, float]) -> "Georeference | None":
+        """For a part of the image after resampling; None unless there is an affine transform."""
+        if self.transform is None:
+            return None
+        return Georeference(
+            self.crs, self.transform @ ~Affine.scale(*scale) @ Affine.translation(left, top)
+        )
+
+    @property
+    def _height(self) -> float:
+        """RPCs need a height, and with no terrain model the scene's mean is the best there is."""
+        return self.rpcs.height_off if self.rpcs else 0.0
 
     def _gdal_transformer(self) -> Any:
         if self.rpcs:

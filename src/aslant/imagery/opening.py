@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import rasterio
@@ -35,22 +36,22 @@ IMAGE_SUFFIXES = frozenset(
     )
 )
 _CACHE_BYTES = 32 << 20  # GDAL's default, 5% of the machine's memory, would only fill with the past
+_quiet = Lock()  # Python keeps one list of warning filters for all threads
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    wanted: Sequence[str] = RGB  # the model's bands
+    wanted: Sequence[str] = RGB  # the model's bands; none for every band that holds data
     bands: Sequence[int] | None = None  # the user's choice, counted from 1
     nodata: float | None = None  # fill that the file does not declare
 
 
 @contextmanager
-def gdal_settings(extra_cache: int = 0) -> Iterator[None]:
-    """Open and read sources inside this."""
+def gdal_settings(extra_cache: int | None = 0) -> Iterator[None]:
+    """Open and read sources inside this. The cache is shared by all threads; None leaves it be."""
+    cache = {} if extra_cache is None else {"GDAL_CACHEMAX": _CACHE_BYTES + extra_cache}
     # Without the second setting, each open lists the whole folder to look for side files.
-    with rasterio.Env(
-        GDAL_CACHEMAX=_CACHE_BYTES + extra_cache, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"
-    ):
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", **cache):
         yield
 
 
@@ -63,17 +64,10 @@ def open_source(given: Any, name: str, options: ReadOptions) -> Source:
         return RasterSource(given, *choices, owned=False)
     if not isinstance(given, str | os.PathLike):
         return ArraySource(given, *choices)
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    with _quiet, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         dataset = open_dataset(Path(given))
     try:
         return as_shown(RasterSource(dataset, *choices, owned=True), Path(given), dataset.driver)
     except BaseException:
         dataset.close()
         raise
-
-
-def describe(path: Path, name: str) -> Source:
-    """A closed source: everything about the file but its pixels, whatever its bands."""
-    source = open_source(path, name, ReadOptions(bands=[1]))
-    source.close()
-    return source

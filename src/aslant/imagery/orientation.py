@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
-from aslant.arrays import Array
+from aslant.arrays import Array, Floats
 from aslant.imagery.source import Pixels, Source, Window
 
 # Naming the class skips Pillow's limit on size, which is moot as no pixel is decoded.
@@ -16,8 +17,10 @@ _READERS: dict[str, Callable[[Path], PIL.Image.Image]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
 }
+_DRIVERS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP"}
 # From stored to shown: exchange the axes, then mirror left to right, then top to bottom.
 _STEPS = {
+    1: (False, False, False),
     2: (False, True, False),
     3: (False, True, True),
     4: (False, False, True),
@@ -33,22 +36,42 @@ def as_shown(source: Source, path: Path, driver: str) -> Source:
 
     A georeference describes the pixels as they are stored, so those are left alone.
     """
-    if driver not in _READERS or source.image.georeference:
+    if source.image.georeference:
         return source
+    header = _header(path, driver)
+    return _TurnedSource(source, *header[1]) if header and any(header[1]) else source
+
+
+def shown_size(path: Path) -> tuple[int, int] | None:
+    """A plain picture's width and height; None for any other file."""
+    header = _header(path, _DRIVERS.get(path.suffix.lower(), ""))
+    return header and ((header[0][1], header[0][0]) if header[1][0] else header[0])
+
+
+def points_as_shown(points: Floats, path: Path) -> Floats | None:
+    """(..., 2) positions on the stored pixels of a picture that is shown sideways; else None."""
+    header = _header(path, _DRIVERS.get(path.suffix.lower(), ""))
+    if not header or not header[1][0]:
+        return None
+    stored_size, (_, *mirrored) = header
+    return np.where(mirrored, np.array(stored_size[::-1]) - points[..., ::-1], points[..., ::-1])
+
+
+def _header(path: Path, driver: str) -> tuple[tuple[int, int], tuple[bool, bool, bool]] | None:
+    """The stored size, and the steps from stored to shown."""
     exif = PIL.Image.Exif()
     try:
         with _READERS[driver](path) as picture:
             exif.load(picture.info.get("exif", b""))
-    except (OSError, SyntaxError, ValueError):  # viewers ignore damaged tags as well
-        return source
-    steps = _STEPS.get(exif.get(ExifTags.Base.Orientation, 1))
-    return _TurnedSource(source, *steps) if steps else source
+            return picture.size, _STEPS.get(exif.get(ExifTags.Base.Orientation, 1), _STEPS[1])
+    except (KeyError, OSError, SyntaxError, ValueError):  # viewers ignore damaged tags as well
+        return None
 
 
 class _TurnedSource(Source):
     def __init__(self, stored: Source, sideways: bool, mirror_x: bool, mirror_y: bool) -> None:
         self._stored, self._mirror_x, self._mirror_y = stored, mirror_x, mirror_y
-        self.sideways = sideways
+        self._sideways = sideways
         image = stored.image
         self.image = replace(image, width=image.height, height=image.width) if sideways else image
         self.dtype, self.bands, self.files = stored.dtype, stored.bands, stored.files
@@ -59,12 +82,12 @@ class _TurnedSource(Source):
             left, right = self.image.width - right, self.image.width - left
         if self._mirror_y:
             top, bottom = self.image.height - bottom, self.image.height - top
-        stored = (top, left, bottom, right) if self.sideways else (left, top, right, bottom)
+        stored = (top, left, bottom, right) if self._sideways else (left, top, right, bottom)
         values, valid = self._stored.read(Window(*stored), step)
         return Pixels(self._turn(values), None if valid is None else self._turn(valid))
 
     def _turn(self, array: Array) -> Array:
-        array = array.swapaxes(0, 1) if self.sideways else array
+        array = array.swapaxes(0, 1) if self._sideways else array
         return array[:: -1 if self._mirror_y else 1, :: -1 if self._mirror_x else 1]
 
     def close(self) -> None:

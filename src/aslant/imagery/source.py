@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Image:
     width: int = 0
     height: int = 0
     georeference: Georeference | None = None
+    split: str = ""
+    label_file: Path | None = None
+    area: Any = None  # a shapely shape, in pixels, where its labels are complete; None for all
 
     @property
     def whole(self) -> Window:
@@ -73,7 +76,6 @@ class Source(ABC):
     files: tuple[Path, ...] = ()  # everything that is read, side files included
     decibels = False
     row_bytes = 0  # cache that a row of pixels takes, for formats stored in whole rows
-    sideways = False  # whether it is stored with width and height exchanged
 
     @abstractmethod
     def read(self, window: Window, step: int = 1) -> Pixels:

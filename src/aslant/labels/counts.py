@@ -8,11 +8,13 @@ import shapely
 
 from aslant.errors import OutputError
 from aslant.files import atomic
-from aslant.labels.gis import common_crs
+from aslant.labels.formats.map_output import common_crs
+from aslant.labels.formats.table import text_cell
 from aslant.labels.polygons import Polygons
-from aslant.labels.table import text_cell
-from aslant.labels.vector import DRIVERS, unused_name, write_layer
+from aslant.labels.vector import unused_name, write_layer
 from aslant.objects import Objects
+
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 
 
 def counts_path(output: Path) -> Path:
@@ -35,7 +37,9 @@ def write_counts(objects: Objects, area: Polygons, classes: Sequence[str], targe
         fields[unused_name(name, fields)] = values
     if target.suffix.lower() in DRIVERS:
         crs = area.crs or common_crs(objects.images)
-        write_layer(target, "counts", shapely.to_wkb(area.shapes), "Unknown", crs, fields)
+        driver, shapes = DRIVERS[target.suffix.lower()], shapely.to_wkb(area.shapes)
+        with atomic(target) as draft:
+            write_layer(target, draft, driver, "counts", shapes, "Unknown", crs, fields)
     elif target.suffix.lower() == ".csv":
         rows = [list(fields), *zip(*(values.tolist() for values in fields.values()), strict=True)]
         with atomic(target) as draft:

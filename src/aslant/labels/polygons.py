@@ -15,7 +15,7 @@ from aslant.imagery import Image
 from aslant.labels.vector import read_layer
 from aslant.objects import Objects
 
-_POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _SIDE = np.linspace(0, 1, 4, endpoint=False)  # a straight edge bends in another CRS
 _RING = np.c_[np.r_[_SIDE, [1] * 4, 1 - _SIDE, [0] * 4], np.r_[[0] * 4, _SIDE, [1] * 4, 1 - _SIDE]]
 
@@ -45,7 +45,7 @@ class Polygons:
             shapes = np.array(getattr(given, "geometry", given), object).reshape(-1)
             found = Polygons("the polygons", shapes, crs and crs.to_wkt())
         kinds = shapely.get_type_id(found.shapes)
-        if wrong := [s for s in found.shapes[~np.isin(kinds, _POLYGONAL)] if s is not None]:
+        if wrong := [s for s in found.shapes[~np.isin(kinds, POLYGONAL)] if s is not None]:
             raise LabelError(
                 f"{found.name}: holds a {wrong[0].geom_type}, where polygons are needed"
             )
@@ -82,6 +82,43 @@ class Polygons:
         totals = np.zeros((len(self.shapes), len(objects.classes)), np.intp)
         np.add.at(totals, (polygon, objects.labels[inside]), 1)
         return totals
+
+    def near(self, image: Image) -> Ints:
+        """The polygons that may lie on the image; none if the two cannot be brought together."""
+        try:
+            outline = self._surroundings(image)
+        except ImageError:
+            return np.empty(0, np.intp)
+        return (
+            np.flatnonzero(~shapely.is_missing(self.shapes))
+            if outline is None
+            else np.sort(self._tree.query(outline))
+        )
+
+    def in_pixels(self, image: Image, shapes: Array) -> Array:
+        """Shapes in the polygons' CRS, moved into the image's pixels."""
+        place = image.georeference
+        if place is None or not len(shapes):
+            return shapes
+        return shapely.transform(
+            shapes,
+            lambda points: np.nan_to_num(place.from_map(points, self.crs), posinf=1e9, neginf=-1e9),
+        )
+
+    def area_in(self, image: Image) -> Any:
+        """The part of the image that the polygons cover, as one shape in its pixels."""
+        outline, shapes = self._surroundings(image), self._tree.geometries
+        if outline is not None:
+            near = shapely.intersection(shapes[self._tree.query(outline)], outline)
+            shapes = shapely.segmentize(near, outline.length / 200)
+        inside = shapely.union_all(shapely.make_valid(self.in_pixels(image, shapes)))
+        return inside & shapely.box(*image.whole)
+
+    def _surroundings(self, image: Image) -> Any:
+        """The image and a little more in the polygons' CRS, or None where that tears it apart."""
+        margin = np.array([-1, -1, 1, 1]) * (0.01 * max(image.width, image.height) + 1)
+        outlines, unsure = self._outlines(image, (image.whole + margin)[None])
+        return None if unsure[0] else shapely.make_valid(outlines[0])
 
     def _pairs(self, shapes: Array, test: Any) -> tuple[Ints, Ints]:
         # The tree's own predicates would prepare `shapes`; it is the polygons that are intricate.

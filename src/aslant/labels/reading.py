@@ -1,93 +1,182 @@
-"""Finding labels and predictions in the folders that people keep them in."""
+"""Reading any export as it is: which format, which files, which images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
 
 import numpy as np
 
-from aslant.errors import LabelError, warn
-from aslant.files import files_under
-from aslant.imagery import IMAGE_SUFFIXES, Image
-from aslant.labels.dota import read_dota
-from aslant.labels.dota_tasks import read_task
-from aslant.labels.table import read_csv
+from aslant.errors import LabelError
+from aslant.files import unique_names
+from aslant.imagery import Image, gdal_settings
+from aslant.labels.catalogue import READER_ALIASES, READERS
+from aslant.labels.coverage import round_labelled_patches, within_polygons
+from aslant.labels.dataset import Dataset
+from aslant.labels.documents import Document
+from aslant.labels.formats import dota_tasks
+from aslant.labels.layout import MANIFEST, Layout, survey
+from aslant.labels.manifest import Manifest, area_key
+from aslant.labels.pairing import ImageFinder
+from aslant.labels.polygons import Polygons
+from aslant.labels.problems import Problem, warn_of
+from aslant.labels.reader import Reading
+from aslant.labels.vector import split_layer_name
 from aslant.objects import Objects
 
-_SPLITS = {"val": ("val", "valid", "validation"), "test": ("test",), "train": ("train",)}
-_LABEL_FOLDERS = ("labeltxt", "labels", "annfiles", "annotations")
-_NOT_LABELS = ("classes.txt", "license.txt", "readme.txt")
+EVERYWHERE = "all"
+_LINE_FORMATS = (".txt", ".gt")
 
 
-def read_labels(path: Path, split: str | None = None) -> Objects:
-    """DOTA labels, paired by name with their images where those are found.
-
-    Of a folder with splits, the first of val, test and train is read unless one is named.
-    """
-    if not path.exists():
-        raise LabelError(f"{path}: no such file or folder")
-    root = _split_folder(path, split) if path.is_dir() else path.parent
-    folder = next(_subfolders(root, _LABEL_FOLDERS), root)
-    files = _text_files(folder if path.is_dir() else path)
-    if not files:
-        raise LabelError(f"{folder}: holds no DOTA label files (.txt)")
-    above = (
-        root.absolute().parent if root.absolute().name.lower().startswith(_LABEL_FOLDERS) else root
+def read_dataset(
+    path: Path,
+    format: str | None = None,
+    images: Path | None = None,
+    class_field: str | None = None,
+    area: Any = None,
+    heading: bool = False,
+    prefer: Sequence[str] = (),
+) -> Dataset:
+    """Reads labels. Where files are in a folder for one of the `prefer` splits, only those."""
+    layout = survey(split_layer_name(path)[0], images)
+    polygons = None if area is None or str(area) == EVERYWHERE else Polygons.of(area)
+    taken = {file.resolve() for file in polygons.files} if polygons else set()
+    files = [file for file in layout.label_files if not taken or file.resolve() not in taken]
+    for split in () if layout.listed else prefer:
+        if mine := [file for file in files if layout.split_of(file) == split]:
+            files = mine
+            layout.image_files = [
+                f for f in layout.image_files if layout.split_of(f) in (split, "")
+            ]
+            break
+    reading = Reading(
+        layout, ImageFinder(layout.image_files), class_field, problems=layout.problems
     )
-    image_folder = next(_subfolders(above, ("images",)), root)
-    pictures = _by_stem(files_under(image_folder, IMAGE_SUFFIXES))
-    _by_stem(files)
-    images = [Image(unquote(file.stem), pictures.pop(file.stem, None)) for file in files]
-    if pictures and path.is_dir():
-        warn(
-            f"{next(iter(pictures.values()))}: left out, as it has no label file "
-            f"({len(pictures):,} in all)"
-        )
-    return read_dota(files, images)
-
-
-def read_predictions(path: Path, task: int = 1) -> Objects:
-    """Task 1 or Task 2 files, DOTA text with a score on each line, or CSV."""
-    if not path.exists():
-        raise LabelError(f"{path}: no such file or folder")
-    if path.suffix.lower() == ".csv":
-        return read_csv(path)
-    if (results := read_task(path, task)) is not None:
-        return results
-    if not (files := _text_files(path)):
-        raise LabelError(f"{path}: expected Task1_<class>.txt files, DOTA text with scores, or CSV")
-    found = read_dota(files, [Image(unquote(file.stem)) for file in files])
-    if (unscored := np.isnan(found.scores)).any():
-        file = files[found.image_ids[unscored.argmax()]]
-        raise LabelError(
-            f"{file}: a prediction needs a score from 0.0 to 1.0 at the end of its line"
-        )
-    return found
-
-
-def _text_files(path: Path) -> list[Path]:
-    files = files_under(path, {".txt"}) if path.is_dir() else [path]
-    return [f for f in files if f.suffix.lower() == ".txt" and f.name.lower() not in _NOT_LABELS]
-
-
-def _subfolders(folder: Path, names: tuple[str, ...]) -> Iterator[Path]:
-    inside = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
-    return (inside[name] for name in names if name in inside)
-
-
-def _split_folder(root: Path, split: str | None) -> Path:
-    names = _SPLITS.get(split, (split.lower(),)) if split else sum(_SPLITS.values(), ())
-    folder = next(_subfolders(root, names), None)
-    if folder is None and split and root.absolute().name.lower() not in names:
-        raise LabelError(f"{root}: has no folder for the split {split!r}")
-    return folder or root
-
-
-def _by_stem(files: list[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for file in files:
-        if found.setdefault(file.stem, file) is not file:
+    format, documents = _recognise(path, files if path.exists() else [path], format)
+    with gdal_settings():
+        objects = _with_unique_names(READERS[format].read(documents, reading))
+        if not objects.images:
             raise LabelError(
-                f"{file}: has the same name as {found[file.stem]}, so pairs are ambiguous"
+                f"{path}: holds no labelled images"
+                + "".join(f"; {p}" for p in reading.problems[:1])
             )
-    return found
+        manifest = Manifest.read(file) if (file := layout.root / MANIFEST).is_file() else None
+        if manifest and manifest.areas:
+            placed = (replace(i, area=manifest.areas.get(area_key(i))) for i in objects.images)
+            objects = replace(objects, images=tuple(placed))
+        if heading:
+            objects = objects.with_first_edge_as_front()
+        problems = (*reading.problems, *_unpaired(objects.images, layout, reading.problems))
+        inputs = (*(d.path for d in documents), *layout.image_files, *layout.side_files)
+        dataset = Dataset(path, format, objects, problems, inputs, manifest)
+        if polygons:
+            return within_polygons(dataset, polygons)
+        return round_labelled_patches(dataset) if format == "gis" and area is None else dataset
+
+
+def read_predictions(
+    path: Path, task: int = 1, images: Sequence[Image] = (), classes: Sequence[str] | None = None
+) -> Objects:
+    """Task 1 or Task 2 files, or any label format with scores, on the given images and classes."""
+    if path.exists() and (results := dota_tasks.read(path, task)) is not None:
+        return results
+    layout = survey(path, None)
+    known = [image.path for image in images if image.path]
+    layout.classes = layout.classes or (list(classes) if classes else None)
+    reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
+    format, documents = _recognise(path, layout.label_files, None)
+    with gdal_settings():
+        found = READERS[format].read(documents, reading)
+    warn_of(reading.problems)
+    if (unscored := np.isnan(found.scores)).any():
+        raise LabelError(
+            str(
+                Problem(
+                    "", *found.problem_place(int(unscored.argmax())), "a prediction needs a score"
+                )
+            )
+        )
+    return found.with_first_edge_as_front() if format == "dota" else found
+
+
+def _recognise(path: Path, files: list[Path], asked: str | None) -> tuple[str, list[Document]]:
+    """The one format among the files, or the one asked for, and its documents."""
+    asked = READER_ALIASES.get(asked, asked) if asked else None
+    if asked is not None and asked not in READERS:
+        raise LabelError(f"{path}: unknown format {asked!r}; choose from {', '.join(READERS)}")
+    if not path.exists():  # FILE:LAYER
+        return "gis", [Document(path)]
+    documents = [Document(file) for file in files]
+    if asked and path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
+        return asked, documents
+    documents = [d for d in documents if not asked or d.suffix in READERS[asked].suffixes]
+    found: dict[str, list[Document]] = {}
+    unknown: list[Document] = []
+    for batch in _batches(documents):
+        names = [asked] if asked else list(READERS)
+        matches = (
+            n
+            for d in batch
+            for n in names
+            if d.suffix in READERS[n].suffixes and READERS[n].recognise(d)
+        )
+        name = asked if asked and batch[0].suffix in _LINE_FORMATS else next(matches, None)
+        (found.setdefault(name, []) if name else unknown).extend(batch)
+    if len(found) > 1:
+        kinds = " and ".join(f"{name} ({group[0].path})" for name, group in found.items())
+        raise LabelError(
+            f"{path}: holds labels as {kinds}; name one file or folder, or give --format"
+        )
+    # Empty files are backgrounds, and a lone odd file deserves the error for its bad line.
+    text = [
+        d for d in unknown if d.suffix in _LINE_FORMATS and (not found or not d.content.strip())
+    ]
+    if not found and not text:
+        raise LabelError(
+            f"{path}: holds no labels in {f'the format {asked}' if asked else 'a known format'}"
+        )
+    name, group = next(
+        iter(found.items()), ("td500" if text and text[0].suffix == ".gt" else "dota", [])
+    )
+    return name, group + [d for d in text if d.suffix in READERS[name].suffixes]
+
+
+def _batches(documents: list[Document]) -> Iterator[list[Document]]:
+    """Text files of one folder share a format, since an empty or faulty one shows none."""
+    yield from ([document] for document in documents if document.suffix not in _LINE_FORMATS)
+    text = (document for document in documents if document.suffix in _LINE_FORMATS)
+    for _, batch in groupby(text, lambda d: (str(d.path)[: -len(d.path.name)], d.suffix)):
+        yield list(batch)
+
+
+def _with_unique_names(objects: Objects) -> Objects:
+    """Within a split, since that is what shares a folder or a results file."""
+    objects = objects.with_equal_images_joined()
+    images = list(objects.images)
+    for split in {image.split for image in images}:
+        mine = [index for index, image in enumerate(images) if image.split == split]
+        if len({images[index].name.casefold() for index in mine}) < len(mine):
+            paths = [
+                images[i].path or (images[i].label_file or Path()).parent / f"{images[i].name}.x"
+                for i in mine
+            ]
+            for index, name in zip(mine, unique_names(paths), strict=True):
+                images[index] = replace(images[index], name=name)
+    return replace(objects, images=tuple(images))
+
+
+def _unpaired(
+    images: Sequence[Image], layout: Layout, known: Sequence[Problem]
+) -> Iterator[Problem]:
+    if not layout.image_files:  # labels alone are enough for some jobs, and the others will say so
+        return
+    for image in images:
+        if image.path is None and image.label_file:
+            yield Problem(
+                "unpaired", image.label_file, 0, f"its image {image.name!r} was not found"
+            )
+    accounted = {str(image.path) for image in images} | {str(problem.file) for problem in known}
+    for file in layout.image_files if layout.whole else ():
+        if str(file) not in accounted:
+            yield Problem("unpaired", file, 0, "left out: it has no labels")

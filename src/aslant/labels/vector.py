@@ -1,5 +1,7 @@
 """Layers of GIS files, through OGR."""
 
+import codecs
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -9,9 +11,10 @@ import shapely
 
 from aslant.arrays import Array
 from aslant.errors import LabelError, OutputError, cause_of
-from aslant.files import atomic
 
-DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
+SHAPEFILE = "ESRI Shapefile"
+_SIGNATURES = {".gpkg": b"SQLite", ".shp": b"\0\0\x27\x0a", ".geojson": b"{", ".json": b"{"}
+_LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*("href"|"url")', re.IGNORECASE)
 
 
 class Layer(NamedTuple):
@@ -21,15 +24,22 @@ class Layer(NamedTuple):
     files: tuple[Path, ...]
 
 
+def split_layer_name(path: Path) -> tuple[Path, str | None]:
+    """FILE:LAYER as its two parts; any other path as it is."""
+    file, _, name = str(path).rpartition(":")
+    return (Path(file), name) if not path.exists() and Path(file).is_file() else (path, None)
+
+
 def read_layer(path: Path) -> Layer:
     """The one layer of a file. Where there are several, `path` is FILE:LAYER."""
     import pyogrio
 
-    file, _, name = str(path).rpartition(":")
-    path, layer = (Path(file), name) if not path.exists() and Path(file).is_file() else (path, None)
+    path, layer = split_layer_name(path)
     if not path.exists():
         raise LabelError(f"{path}: no such file")
     try:
+        if path.is_file():
+            _require_own_format(path)
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
         if layer is None and len(layers) > 1:
             raise LabelError(
@@ -41,26 +51,44 @@ def read_layer(path: Path) -> Layer:
             path, layer or layers[0], force_2d=True, datetime_as_string=True
         )
         shapes = shapely.from_wkb(shapes, on_invalid="fix")
-    except (RuntimeError, shapely.errors.ShapelyError) as error:
+    except (OSError, RuntimeError, UnicodeError, shapely.errors.ShapelyError) as error:
         cause = cause_of(error).partition(";")[0]
         raise LabelError(f"{path}: cannot be read as a GIS file: {cause}") from error
     fields = dict(zip(meta["fields"], columns, strict=True))
     return Layer(shapes, meta["crs"], fields, (path,))
 
 
+def _require_own_format(path: Path) -> None:
+    """OGR goes by content, and some of its formats, and a CRS given as a link, open other files."""
+    with path.open("rb") as file:
+        start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+        if not start.startswith(_SIGNATURES.get(path.suffix.lower(), b"")) or b"<OGRVRT" in start:
+            raise LabelError(
+                f"{path}: cannot be read as a GIS file: its content is not {path.suffix}"
+            )
+        if start.startswith(b"{") and _LINKED_CRS.search(start + file.read()):
+            raise LabelError(f"{path}: gives its CRS as a link, which is not followed")
+
+
 def write_layer(
-    path: Path, name: str, wkb: Array, kind: str, crs: str | None, fields: dict[str, Array]
+    target: Path,
+    draft: Path,
+    driver: str,
+    name: str,
+    wkb: Array,
+    kind: str,
+    crs: str | None,
+    fields: dict[str, Array],
 ) -> None:
-    """Writes a layer in the suffix's format. A GeoPackage keeps the other layers that it has."""
+    """Writes the draft of `target`. A GeoPackage keeps the other layers that it has."""
     import pyogrio
 
-    driver = DRIVERS.get(path.suffix.lower(), "GPKG")
-    with atomic(path) as draft, warnings.catch_warnings(action="ignore"):
-        if driver == "GPKG" and path.is_file():
-            if path.with_name(f"{path.name}-wal").exists():
-                raise OutputError(f"{path}: is open in another program; close it there first")
-            shutil.copyfile(path, draft)
-        try:
+    if driver == "GPKG" and target.is_file():
+        if target.with_name(f"{target.name}-wal").exists():
+            raise OutputError(f"{target}: is open in another program; close it there first")
+        shutil.copyfile(target, draft)
+    try:
+        with warnings.catch_warnings(action="ignore"):
             pyogrio.raw.write(
                 draft,
                 wkb,
@@ -71,16 +99,18 @@ def write_layer(
                 geometry_type=kind,
                 crs=crs,
                 layer_options=_layer_options(driver, fields),
-                # Version 1.4 draws a warning from the GDAL in long-term releases of QGIS.
+                # Older releases of GDAL, as in long-term QGIS, warn of later versions.
                 dataset_options={"VERSION": "1.2"} if driver == "GPKG" else {},
             )
-        except RuntimeError as error:
-            raise OutputError(f"{path}: cannot be written: {cause_of(error)}") from error
+    except RuntimeError as error:
+        raise OutputError(f"{target}: cannot be written: {cause_of(error)}") from error
 
 
 def _layer_options(driver: str, fields: dict[str, Array]) -> dict[str, str]:
     if driver == "GeoJSON":
         return {"RFC7946": "YES"}
+    if driver == SHAPEFILE:
+        return {"ENCODING": "UTF-8"}
     return {"FID": unused_name("fid", fields), "GEOMETRY_NAME": unused_name("geom", fields)}
 
 

@@ -15,7 +15,7 @@ from aslant.objects import Objects
 
 LONGEST_SIDE = 4096
 _STRIP_PIXELS = 8_000_000  # of the source, read at a time
-_FORMATS = {
+_FORMATS: dict[str, dict[str, int]] = {
     ".png": {"compress_level": 1},
     ".jpg": {"quality": 90, "subsampling": 0},
     ".jpeg": {"quality": 90, "subsampling": 0},
@@ -23,12 +23,16 @@ _FORMATS = {
 }
 
 
+def check_picture_name(target: Path) -> None:
+    if target.suffix.lower() not in _FORMATS:
+        raise OutputError(f"{target}: a picture's name must end in one of {' '.join(_FORMATS)}")
+
+
 def preview_files(names: Sequence[str], target: Path) -> list[Path]:
     """Where the pictures of these images go: `target`, or files in it if it has no suffix."""
     if not target.suffix or target.is_dir():
         return [target / f"{as_file_name(name)}.preview.jpg" for name in names]
-    if target.suffix.lower() not in _FORMATS:
-        raise OutputError(f"{target}: a preview is one of {' '.join(_FORMATS)}, or a folder")
+    check_picture_name(target)
     if len(names) > 1:
         raise OutputError(f"{target}: there are {len(names)} images, so give a folder for previews")
     return [target]
@@ -37,10 +41,22 @@ def preview_files(names: Sequence[str], target: Path) -> list[Path]:
 def write_preview(source: Source, objects: Objects, target: Path) -> None:
     scale = min(1.0, LONGEST_SIDE / max(source.image.width, source.image.height))
     scene = Scene(source, (scale, scale))
-    picture = _picture_of(scene)
+    picture = picture_of(scene, scene.whole)
+    draw_objects(
+        picture, objects.with_corners(objects.corners * scene.scale), 2 if scale > 0.5 else 1
+    )
+    save_picture(with_legend(picture, objects), target)
+
+
+def save_picture(picture: PIL.Image.Image, target: Path) -> None:
+    with atomic(target) as draft:
+        picture.save(draft, None, **_FORMATS[target.suffix.lower()])
+
+
+def draw_objects(picture: PIL.Image.Image, objects: Objects, line: int) -> None:
+    """Outlines, with a stroke from the centre to the front where that is known."""
     draw = ImageDraw.Draw(picture)
-    line = 2 if scale > 0.5 else 1
-    corners = objects.corners[::-1] * scene.scale - 0.5  # Pillow counts from pixel centres
+    corners = objects.corners[::-1] - 0.5  # Pillow counts from pixel centres
     pointers = np.stack([corners.mean(1), corners[:, :2].mean(1)], 1)
     colours = [class_colour(label) for label in range(len(objects.classes))]
     for ring, pointer, label, heading in zip(
@@ -53,9 +69,6 @@ def write_preview(source: Source, objects: Objects, target: Path) -> None:
         draw.line(ring, colours[label], line)
         if not np.isnan(heading):
             draw.line(pointer, colours[label], line)
-    picture = _with_legend(picture, objects)
-    with atomic(target) as draft:
-        picture.save(draft, None, **_FORMATS[target.suffix.lower()])
 
 
 def class_colour(label: int) -> tuple[int, ...]:
@@ -65,22 +78,24 @@ def class_colour(label: int) -> tuple[int, ...]:
     )
 
 
-def _picture_of(scene: Scene) -> PIL.Image.Image:
+def picture_of(scene: Scene, whole: Window) -> PIL.Image.Image:
     """Rendered in strips, so that a scene of any size fits in memory."""
-    whole = scene.whole
     rows = max(1, int(_STRIP_PIXELS * scene.step**2 * scene.scale[1] / scene.source.image.width))
-    strips = [Window(0, top, whole.width, top + rows) for top in range(0, whole.height, rows)]
+    strips = [
+        whole._replace(top=top, bottom=top + rows).within(whole)
+        for top in range(whole.top, whole.bottom, rows)
+    ]
     scene.measure_tone(strips)
     picture = PIL.Image.new("RGB", (whole.width, whole.height))
     for strip in strips:
         pixels, valid = scene.render(strip, scene.fetch(strip))
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
         mask = None if valid is None else PIL.Image.fromarray(valid)
-        picture.paste(PIL.Image.fromarray(pixels), (0, strip.top), mask)
+        picture.paste(PIL.Image.fromarray(pixels), (0, strip.top - whole.top), mask)
     return picture
 
 
-def _with_legend(picture: PIL.Image.Image, objects: Objects) -> PIL.Image.Image:
+def with_legend(picture: PIL.Image.Image, objects: Objects) -> PIL.Image.Image:
     """Adds the count per class in a strip below the picture, where it hides nothing."""
     size = max(12, picture.width // 64)
     font = ImageFont.load_default(size)

@@ -7,19 +7,31 @@ from pathlib import Path
 import numpy as np
 
 from aslant import geometry
-from aslant.errors import LabelError, OutputError
-from aslant.files import as_file_name, atomic
+from aslant.errors import LabelError
+from aslant.files import as_file_name
 from aslant.imagery import Image
+from aslant.labels.destination import Destination
+from aslant.labels.documents import Document, leading_numbers
 from aslant.labels.fields import Fields
-from aslant.labels.text import format_rows, one_line, read_bytes
+from aslant.labels.reader import Reading
+from aslant.labels.text import format_rows, one_line
 from aslant.objects import Objects
 
 _HEADER = re.compile(r"[A-Za-z][\w ]*:|#")  # imagesource:, gsd:, acquisition dates:
 
 
-def read_dota(files: Sequence[Path], images: Sequence[Image]) -> Objects:
-    """Reads files[i] as the objects of images[i]. The first edge of each is taken as its front."""
-    fields = Fields(files, [read_bytes(path) for path in files])
+def recognise(document: Document) -> bool:
+    row = document.first_row
+    return len(row) >= 9 and len(leading_numbers(row)) >= 8
+
+
+def read(documents: Sequence[Document], reading: Reading) -> Objects:
+    return parse(documents, [reading.image(d.path.stem, d.path) for d in documents])
+
+
+def parse(documents: Sequence[Document], images: Sequence[Image]) -> Objects:
+    """Reads documents[i] as the objects of images[i]."""
+    fields = Fields([d.path for d in documents], [d.content for d in documents])
     header = np.isnan(fields.values[fields.first])
     ids, texts = fields.texts(fields.first[header], fields.last[header])
     header[header] = np.array([bool(_HEADER.match(text)) for text in texts], bool)[ids]
@@ -31,13 +43,17 @@ def read_dota(files: Sequence[Path], images: Sequence[Image]) -> Objects:
     scored = (last > name) & (lengths[last] > 1) & (values[last] >= 0) & (values[last] <= 1)
     scores, last = np.where(scored, values[last], np.nan), last - scored
     flagged = (last > name) & (lengths[last] == 1 + (values[last] < 0)) & ~np.isnan(values[last])
-    difficult, last = flagged & (values[last] != 0), last - flagged
+    flags, last = np.where(flagged, np.abs(values[last]), 0), last - flagged
     numbers = fields.numbers(fields.first, 10)
     too_many = (last > name) & ~np.isnan(numbers[:, 8] + numbers[:, 9])  # as with decimal commas
     fields.require(
         (last >= name) & ~np.isnan(numbers[:, :8].sum(1)) & ~too_many,
         "eight coordinates, a class and perhaps a difficulty",
     )
+    if len(numbers) and np.abs(numbers[:, :8]).max() < 2 and (numbers[:, :8] % 1).any():
+        fields.require(
+            np.zeros(len(numbers), bool), "pixels, but these look like fractions of the image"
+        )
     labels, names = fields.texts(name, last)
     classes, renumbering = np.unique(
         [" ".join(name.split()) for name in names], return_inverse=True
@@ -49,42 +65,28 @@ def read_dota(files: Sequence[Path], images: Sequence[Image]) -> Objects:
         classes.tolist(),
         images,
         scores=scores,
-        difficult=difficult,
-        headings=geometry.heading_of(corners),
+        difficulty=flags,
+        lines=fields.lines,
         image_ids=fields.files,
     )
 
 
-def dota_files(names: Sequence[str], target: Path) -> list[Path]:
-    """Where the images of these names go: `target` if it is a .txt file, or else files in it."""
-    if target.suffix.lower() != ".txt":
-        return [target / f"{as_file_name(name)}.txt" for name in names]
-    if len(names) > 1:
-        raise OutputError(
-            f"{target}: DOTA text takes a file an image; give a folder and --format dota"
-        )
-    return [target]
-
-
-def write_dota(objects: Objects, target: Path) -> None:
+def write(objects: Objects, destination: Destination) -> None:
     names = [one_line(name) for name in objects.classes]
-    corners = format_rows(" ".join(["%.2f"] * 8), objects.corners.reshape(-1, 8))
+    corners = format_rows(" ".join(["%.12g"] * 8), objects.corners.reshape(-1, 8).round(3))
     scores = format_rows(" %.6f", objects.scores[:, None])
-    rows = zip(corners, objects.labels.tolist(), objects.difficult.tolist(), scores, strict=True)
-    lines = [f"{xy} {names[label]} {hard:d}{score.rstrip()}\n" for xy, label, hard, score in rows]
-    with atomic(target) as draft:
-        files = dota_files([image.name for image in objects.images], draft)
-        for file, (_, mine) in zip(files, objects.rows_by_image(), strict=True):
-            file.parent.mkdir(exist_ok=True)
-            file.write_text("".join([lines[row] for row in mine]), "utf-8", newline="\n")
+    rows = zip(corners, objects.labels.tolist(), objects.difficulty.tolist(), scores, strict=True)
+    lines = [f"{xy} {names[label]} {flag}{score.rstrip()}\n" for xy, label, flag, score in rows]
+    folder = "labelTxt" if destination.with_images else ""
+    for image, mine in objects.rows_by_image():
+        destination.place(image, f"./{image.split}/images")
+        file = f"./{image.split}/{folder}/{as_file_name(image.name)}.txt"
+        destination.write(file, "".join([lines[row] for row in mine]))
 
 
-def refuse_to_replace_labels(files: Sequence[Path]) -> None:
+def holds_only_detections(file: Path) -> bool:
     """Detections are quickly made again, but labels, which have no scores, may be days of work."""
-    for file in filter(Path.is_file, files):
-        try:
-            is_labels = bool(np.isnan(read_dota([file], [Image(file.stem)]).scores).any())
-        except LabelError:
-            is_labels = True
-        if is_labels:
-            raise OutputError(f"{file}: holds something other than detections, so it is left alone")
+    try:
+        return bool(np.isfinite(parse([Document(file)], [Image(file.stem)]).scores).all())
+    except LabelError:
+        return False

@@ -14,8 +14,9 @@ import numpy as np
 
 from aslant import geometry
 from aslant.errors import LabelError, cause_of
-from aslant.files import as_file_name, atomic, files_under
+from aslant.files import as_file_name, files_under
 from aslant.imagery import Image
+from aslant.labels.destination import Destination
 from aslant.labels.fields import Fields
 from aslant.labels.text import format_rows, one_line, read_bytes
 from aslant.objects import Objects, group_rows
@@ -24,7 +25,7 @@ TASK_FILE = re.compile(r"task([12])_(.+)\.txt", re.IGNORECASE)
 _LARGEST_MEMBER = 2 << 30
 
 
-def write_task(objects: Objects, target: Path, task: int) -> None:
+def write(objects: Objects, destination: Destination, task: int) -> None:
     """Into a folder, or flat into a .zip. The server wants every class, even an empty one."""
     shapes = (
         objects.corners.reshape(-1, 8) if task == 1 else geometry.upright_bounds(objects.corners)
@@ -42,18 +43,18 @@ def write_task(objects: Objects, target: Path, task: int) -> None:
         texts[f"Task{task}_{as_file_name(name)}.txt"] = "".join(
             [f"{images[i]} {x}\n" for i, x in lines]
         )
-    with atomic(target) as draft:
-        if target.suffix.lower() == ".zip":
-            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for name, text in texts.items():
-                    archive.writestr(name, text)
-        else:
-            draft.mkdir()
+    if destination.single:
+        with zipfile.ZipFile(
+            destination.draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as archive:
             for name, text in texts.items():
-                (draft / name).write_text(text, "utf-8", newline="\n")
+                archive.writestr(name, text)
+    else:
+        for name, text in texts.items():
+            destination.write(name, text)
 
 
-def read_task(path: Path, task: int) -> Objects | None:
+def read(path: Path, task: int) -> Objects | None:
     """The result files in a folder or .zip, or one such file; None if there are none.
 
     Task 1 files serve for Task 2 where it has none of its own.
@@ -81,7 +82,7 @@ def read_task(path: Path, task: int) -> Objects | None:
         f"an image, a score and {width - 1} coordinates",
     )
     image_ids, names = fields.texts(fields.first, fields.last - width)
-    shapes = numbers[:, 1:] if task == 1 else numbers[:, [1, 2, 3, 2, 3, 4, 1, 4]]
+    shapes = numbers[:, 1:] if task == 1 else geometry.bounds_to_corners(numbers[:, 1:])
     corners = geometry.untangle(shapes.reshape(-1, 4, 2))
     return Objects.of(
         corners,

@@ -1,8 +1,7 @@
-"""Objects as map layers: GeoJSON (RFC 7946) and GeoPackage."""
+"""Objects as map layers: GeoJSON (RFC 7946), GeoPackage and Shapefile."""
 
 import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import shapely
@@ -11,11 +10,11 @@ from shapely.affinity import translate
 from aslant import geometry
 from aslant.arrays import Array, Floats
 from aslant.errors import OutputError, warn
-from aslant.files import atomic
 from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, same_crs
+from aslant.labels.destination import Destination
 from aslant.labels.text import format_rows
-from aslant.labels.vector import write_layer
+from aslant.labels.vector import SHAPEFILE, write_layer
 from aslant.objects import Objects
 
 LAYER = "detections"
@@ -40,7 +39,7 @@ def common_crs(images: Sequence[Image]) -> str | None:
     for image in images:
         if image.georeference is None:
             raise OutputError(
-                f"{image}: is not georeferenced, which GeoPackage needs; "
+                f"{image}: is not georeferenced, which a map layer needs; "
                 f"write {_PIXEL_FORMATS} instead"
             )
         systems.append(image.georeference.crs)
@@ -53,7 +52,11 @@ def common_crs(images: Sequence[Image]) -> str | None:
 def _attributes(objects: Objects) -> dict[str, tuple[int, Floats]]:
     """Each numeric field's decimals and values."""
     _, length, width, bearing = objects.measures
+    difficulty = (
+        {"difficult": (0, objects.difficulty.astype(float))} if objects.difficult.any() else {}
+    )
     return {
+        **difficulty,
         "score": (4, objects.scores),
         "heading": (4, objects.headings),
         "length_m": (2, length),
@@ -62,12 +65,10 @@ def _attributes(objects: Objects) -> dict[str, tuple[int, Floats]]:
     }
 
 
-def _rings(corners: Floats) -> Floats:
-    """(N, 5, 2) closed rings, anticlockwise on the map, that start with the front edge."""
-    anticlockwise = geometry.quad_areas(corners) > 0  # y points up here
-    return np.where(
-        anticlockwise[:, None, None], corners[:, [0, 1, 2, 3, 0]], corners[:, [1, 0, 3, 2, 1]]
-    )
+def _rings(corners: Floats, clockwise: bool = False) -> Floats:
+    """(N, 5, 2) closed rings that start with the first edge; anticlockwise on the map."""
+    flip = np.array([1, -1 if clockwise else 1])  # on the map y points up, which reverses the sense
+    return (geometry.clockwise(corners * flip) * flip)[:, [0, 1, 2, 3, 0]]
 
 
 def geojson_text(objects: Objects) -> Iterator[str]:
@@ -78,7 +79,7 @@ def geojson_text(objects: Objects) -> Iterator[str]:
     numbers = format_rows(
         template, np.stack([values for _, values in attributes.values()], 1), "null"
     )
-    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%.8f,%.8f]"] * 5) + "]]}"
+    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%.9f,%.9f]"] * 5) + "]]}"
     shapes = format_rows(polygon, rings.reshape(-1, 10), "null")
     crossing = set(np.flatnonzero(np.abs(rings[..., 0]).max(1) > 180).tolist())
     images = [json.dumps(image.name) for image in objects.images]
@@ -102,12 +103,13 @@ def _cut_at_antimeridian(ring: Floats) -> str:
     )
 
 
-def write_geojson(objects: Objects, target: Path) -> None:
-    with atomic(target) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+def write_geojson(objects: Objects, destination: Destination) -> None:
+    with destination.draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines(geojson_text(objects))
 
 
-def write_geopackage(objects: Objects, target: Path) -> None:
+def write_through_ogr(objects: Objects, destination: Destination, driver: str) -> None:
+    target = destination.target
     crs = common_crs(objects.images)
     if any(
         image.georeference and not same_crs(image.georeference.crs, crs) for image in objects.images
@@ -122,7 +124,8 @@ def write_geopackage(objects: Objects, target: Path) -> None:
             for name, (decimals, values) in _attributes(objects).items()
         },
     }
-    write_layer(target, LAYER, _as_wkb(_rings(corners)), "Polygon", crs, fields)
+    rings = _rings(corners, clockwise=driver == SHAPEFILE)  # or OGR would reverse them
+    write_layer(target, destination.draft, driver, LAYER, _as_wkb(rings), "Polygon", crs, fields)
 
 
 def _as_wkb(rings: Floats) -> Array:

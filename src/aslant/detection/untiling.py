@@ -1,0 +1,45 @@
+"""Any tool's predictions on tiles, put back into their scenes."""
+
+import numpy as np
+
+from aslant import geometry
+from aslant.card import Card
+from aslant.detection.grid import Grid
+from aslant.detection.merging import Sightings, merge
+from aslant.labels.manifest import Manifest
+from aslant.labels.pairing import stem_of
+from aslant.objects import Objects
+
+_SAME_OBJECT = 0.5  # IoU; lenient, as the tool has done its own NMS within each tile
+
+
+def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
+    """Merges seam by seam at each scale, then across scales. Boxes become rectangles."""
+    assert manifest.scenes is not None
+    classes = found.classes or ("none",)
+    rules = Card("tiles", classes, (0,) * len(classes), nms=_SAME_OBJECT, nms_across_classes=1)
+    tile_rows = {stem_of(image.name): rows for image, rows in found.rows_by_image()}
+    by_scene: dict[int, list[Sightings]] = {}
+    for cut in manifest.cuts:
+        grid, parts = Grid(cut.lefts, cut.tops, *cut.size), []
+        for index, name in enumerate(cut.tiles):
+            if (rows := tile_rows.pop(name or "", None)) is not None:
+                boxes = found.boxes[rows] + [*grid.windows[index][:2], 0, 0, 0]
+                columns = found.headings[rows], found.scores[rows], found.labels[rows]
+                parts.append(Sightings(boxes, *columns, np.full(len(rows), index)))
+        if parts:
+            merged = merge(Sightings.join(parts), grid, rules)
+            boxes = geometry.from_corners(geometry.to_corners(merged.boxes) / cut.scale)
+            by_scene.setdefault(cut.scene, []).append(merged._replace(boxes=boxes))
+    scenes = []
+    for scene, scales in by_scene.items():
+        seen = Sightings.join(scales).suppressed(rules)
+        corners, image = (
+            geometry.to_corners(seen.boxes, seen.headings),
+            manifest.scenes.images[scene],
+        )
+        objects = Objects.of(corners, seen.labels, found.classes, [image], scores=seen.scores)
+        scenes.append(objects.with_first_edge_as_front(np.isfinite(seen.headings)))
+    # What is on no tile passes through, for the scorer to match or to report.
+    others = found.of_images([stem_of(image.name) in tile_rows for image in found.images])
+    return Objects.join([*scenes, others], found.classes)

@@ -1,0 +1,49 @@
+"""Writing 8-bit pixels to image files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import rasterio
+from rasterio.features import geometry_mask
+from rasterio.transform import Affine
+
+from aslant.arrays import Bytes
+from aslant.errors import OutputError
+from aslant.imagery.georeference import Georeference
+
+TILE_FORMATS: dict[str, dict[str, Any]] = {
+    "tif": {},
+    "png": {"compress_level": 1},
+    "jpg": {"quality": 95},
+}
+
+
+def save_tile(pixels: Bytes, path: Path, place: Georeference | None, scene: str) -> None:
+    """(H, W, bands) pixels in the suffix's format. A TIFF keeps any bands and the map position."""
+    height, width, bands = pixels.shape
+    if path.suffix == ".tif" and (place or bands not in (1, 3)):
+        profile = (
+            {"crs": place.crs, "transform": place.transform}
+            if place
+            else {"transform": Affine.scale(1, -1)}
+        )
+        colour = "RGB" if bands == 3 else "MINISBLACK"
+        with rasterio.open(
+            path, "w", "GTiff", width, height, bands, dtype="uint8", photometric=colour, **profile
+        ) as file:
+            file.write(pixels.transpose(2, 0, 1))
+    elif bands in (1, 3):
+        picture = PIL.Image.fromarray(pixels if bands == 3 else pixels[..., 0])
+        picture.save(path, **TILE_FORMATS[path.suffix[1:]])
+    else:
+        raise OutputError(f"{scene}: has {bands} bands, too many for {path.suffix}; see --bands")
+
+
+def blank_outside(pixels: Bytes, area: Any) -> Bytes:
+    """The pixels, black outside a shape given in their own coordinates."""
+    return (
+        pixels
+        * geometry_mask([area], pixels.shape[:2], Affine.identity(), invert=True)[..., np.newaxis]
+    )

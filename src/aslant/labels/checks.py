@@ -1,0 +1,88 @@
+"""Faults in labels that no single line shows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from aslant import geometry
+from aslant.arrays import Bools
+from aslant.imagery.likeness import same_pictures
+from aslant.labels.dataset import SPLITS
+from aslant.labels.problems import Problem, place
+from aslant.objects import CUT, Objects, shares_inside
+
+_SAME_OBJECT = 0.9  # IoU
+_SLACK = 1.0  # pixels by which a corner may lie outside
+
+
+def shape_problems(objects: Objects) -> Iterator[Problem]:
+    """Objects without area, and those that reach outside an image of known size."""
+    yield from _each(
+        objects, np.abs(geometry.quad_areas(objects.corners)) < 1e-6, "no area", "has no area"
+    )
+    frames = np.array([image.whole for image in objects.images], float).reshape(-1, 4)[
+        objects.image_ids
+    ]
+    bounds = geometry.upright_bounds(objects.corners)
+    beyond = ((bounds[:, :2] < -_SLACK) | (bounds[:, 2:] > frames[:, 2:] + _SLACK)).any(1)
+    beyond &= (frames[:, 2] > 0) & (objects.difficulty != CUT)
+    wholly = beyond.copy()
+    wholly[beyond] = shares_inside(objects.corners[beyond], frames[beyond]) == 0
+    yield from _each(objects, wholly, "outside the image", "lies wholly outside the image")
+    yield from _each(objects, beyond & ~wholly, "partly outside", "has a corner outside the image")
+
+
+def _each(objects: Objects, chosen: Bools, kind: str, message: str) -> Iterator[Problem]:
+    for row in np.flatnonzero(chosen).tolist():
+        yield Problem(
+            kind,
+            *objects.problem_place(row),
+            f"this {objects.classes[objects.labels[row]]} {message}",
+        )
+
+
+def duplicates(objects: Objects) -> Iterator[Problem]:
+    ids = objects.image_ids
+    later, earlier, iou = geometry.sparse_quad_iou(objects.corners, objects.corners, (ids, ids))
+    repeats = (later > earlier) & (iou > _SAME_OBJECT)
+    pairs = sorted(
+        zip(later[repeats].tolist(), earlier[repeats].tolist(), strict=True), reverse=True
+    )
+    for row, first in sorted(dict(pairs).items()):
+        mine, other = (objects.classes[objects.labels[k]] for k in (row, first))
+        message = f"this {mine} repeats the {other} at {place(*objects.problem_place(first))}"
+        yield Problem("duplicate", *objects.problem_place(row), message)
+
+
+def similar_class_names(objects: Objects) -> Iterator[Problem]:
+    seen: dict[str, str] = {}
+    labels, rows = np.unique(objects.labels, return_index=True)
+    for label, row in sorted(
+        zip(labels.tolist(), rows.tolist(), strict=True), key=lambda pair: pair[1]
+    ):
+        name = objects.classes[label]
+        first = seen.setdefault(
+            "".join(c for c in name.casefold() if not c.isspace() and c not in "-_"), name
+        )
+        if first != name:
+            message = f"the class {name!r} differs from {first!r} only by case or spacing"
+            yield Problem("similar class names", *objects.problem_place(row), message)
+
+
+def images_in_two_splits(objects: Objects) -> Iterator[Problem]:
+    """By content, so a renamed or recompressed copy counts."""
+    images = [
+        image for image in objects.images if image.path and image.split and image.area is None
+    ]
+    if len({image.split for image in images}) < 2:
+        return
+    images.sort(key=lambda image: SPLITS.index(image.split))  # so the held-out one is reported
+    copies: dict[tuple[Path, str], list[str]] = {}
+    for first, second in same_pictures(images, lambda a, b: a.split != b.split):
+        copies.setdefault((second.path or Path(), second.split), []).append(
+            f"{first} in {first.split}"
+        )
+    for (path, split), others in sorted(copies.items()):
+        message = f"is in {split}, and is the same image as {' and '.join(others)}"
+        yield Problem("same image in two splits", path, 0, message)

@@ -1,0 +1,161 @@
+"""COCO JSON: polygons, upright boxes, CVAT's rotation attribute, five-number boxes, keypoints."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from aslant import geometry
+from aslant.labels.destination import Destination, shapes_by_image
+from aslant.labels.documents import Document
+from aslant.labels.reader import Collector, Points, Reading, is_set, rectangle, upright
+from aslant.objects import Objects
+
+# What the five numbers of a box mean. Each starts with the centre.
+DIALECTS: dict[str, Callable[..., Points]] = {
+    "coco-radians": rectangle,
+    "coco-degrees": lambda x, y, w, h, angle: rectangle(x, y, w, h, math.radians(angle)),
+    "coco-detectron2": lambda x, y, w, h, angle: rectangle(x, y, w, h, -math.radians(angle)),
+    "coco-mvtec": lambda row, column, w, h, angle: rectangle(column, row, w, h, -angle),
+}
+_DETECTRON2_ROTATED = 4  # its BoxMode.XYWHA_ABS
+_FRONT_POINTS = ("bow", "front", "head", "nose")  # keypoints that show which way an object faces
+
+
+def recognise(document: Document) -> bool:
+    return isinstance(document.json, dict) and {"images", "categories"} <= document.json.keys()
+
+
+def read(documents: Sequence[Document], reading: Reading, dialect: str | None = None) -> Objects:
+    found = Collector(reading)
+    for document in documents:
+        content = document.json
+        with found.inside(document.path):
+            categories = {category["id"]: category for category in content["categories"]}
+            for category in categories.values():
+                found.label(category["name"])
+            images = {
+                image["id"]: found.image(
+                    image["file_name"],
+                    (image.get("width"), image.get("height")),
+                    image.get("split") or document.path.stem,
+                )
+                for image in content["images"]
+            }
+            five = dialect or _evident_dialect(content)
+            for found.line, record in enumerate(content.get("annotations", ()), 1):
+                if record["image_id"] not in images or record["category_id"] not in categories:
+                    raise ValueError("its image_id or category_id is not listed")
+                _add(
+                    found,
+                    images[record["image_id"]],
+                    categories[record["category_id"]],
+                    record,
+                    five,
+                )
+    return found.finish()
+
+
+def _evident_dialect(content: dict[str, Any]) -> str | None:
+    """Position shows whether rows come first, but nothing in a number shows which way it turns."""
+    records = [r for r in content.get("annotations", ()) if len(r.get("bbox") or ()) == 5]
+    if any(record.get("bbox_mode") == _DETECTRON2_ROTATED for record in records):
+        return "coco-detectron2"
+    sizes = {
+        image["id"]: (image.get("width") or 0, image.get("height") or 0)
+        for image in content["images"]
+    }
+    centres = np.array([record["bbox"][:2] for record in records], float).reshape(-1, 2)
+    limits = np.array([sizes.get(record["image_id"], (0, 0)) for record in records], float).reshape(
+        -1, 2
+    )
+    rows_first = (centres[:, ::-1] <= limits).all() and (centres > limits).any(1).sum() >= 3
+    return (
+        "coco-mvtec"
+        if rows_first or "mvtec" in json.dumps(content.get("info", "")).lower()
+        else None
+    )
+
+
+def _add(found: Collector, image: int, category: Any, record: Any, dialect: str | None) -> None:
+    extras, parts = record.get("attributes"), record.get("segmentation")
+    box: list[float] = record.get("bbox") or []
+    extras = extras if isinstance(extras, dict) else {}
+    degrees = float(extras.get("rotation") or 0)
+    flat = (
+        []
+        if not isinstance(parts, list)
+        else [n for part in parts for n in (part if isinstance(part, list) else [part])]
+    )
+    points: Points
+    if flat and not (degrees and len(box) == 4):
+        points = list(zip(flat[::2], flat[1::2], strict=True))
+    elif len(box) == 4:
+        points = upright(box[0], box[1], box[0] + box[2], box[1] + box[3], degrees)
+    elif len(box) == 8:
+        points = list(zip(box[::2], box[1::2], strict=True))
+    elif len(box) == 5 and dialect:
+        points = DIALECTS[dialect](*box)
+    elif len(box) == 5:
+        raise ValueError(f"five-number boxes differ by tool; give --format {', '.join(DIALECTS)}")
+    else:
+        found.skip("it has neither a box nor a polygon")
+        return
+    triples = np.array(record.get("keypoints") or (), float).reshape(-1, 3)
+    keypoints = np.where(triples[:, 2:] > 0, triples[:, :2], np.nan).tolist()
+    named = zip(category.get("keypoints") or (), keypoints, strict=False)
+    front = next((point for name, point in named if name.lower() in _FRONT_POINTS), False)
+    difficult = any(
+        map(
+            is_set,
+            (
+                record.get("iscrowd"),
+                record.get("ignore"),
+                record.get("difficult"),
+                extras.get("difficult"),
+            ),
+        )
+    )
+    front = is_set(extras.get("front")) or front
+    found.add(image, category["name"], points, difficult, front, record.get("score"), keypoints)
+
+
+def write(objects: Objects, destination: Destination) -> None:
+    """A file a split. The polygon holds the corners, and `bbox` is the upright box round them."""
+    categories = [{"id": n, "name": name} for n, name in enumerate(objects.classes, 1)]
+    if count := objects.keypoints.shape[1]:
+        categories = [c | {"keypoints": [str(n + 1) for n in range(count)]} for c in categories]
+    bounds = geometry.upright_bounds(objects.corners)
+    boxes = np.c_[bounds[:, :2], bounds[:, 2:] - bounds[:, :2]].round(4).tolist()
+    areas = np.abs(geometry.quad_areas(objects.corners)).round(4).tolist()
+    visible = 2 * np.isfinite(objects.keypoints[..., :1])
+    triples = np.concatenate([np.nan_to_num(objects.keypoints), visible], 2).reshape(
+        len(objects), 3 * count
+    )
+    files: dict[str, dict[str, list[Any]]] = {}
+    for number, (image, shapes) in enumerate(shapes_by_image(objects), 1):
+        subset = "default" if destination.single else image.split or "default"
+        content = files.setdefault(
+            subset, {"images": [], "categories": categories, "annotations": []}
+        )
+        name = destination.place(image, f"images/{subset}")
+        entry = {"id": number, "file_name": name, "width": image.width, "height": image.height}
+        content["images"].append(entry | ({"split": image.split} if image.split else {}))
+        for shape in shapes:
+            record = {
+                "id": shape.row + 1,
+                "image_id": number,
+                "category_id": int(objects.labels[shape.row]) + 1,
+                "segmentation": [objects.corners[shape.row].round(4).ravel().tolist()],
+                "bbox": boxes[shape.row],
+                "area": areas[shape.row],
+                "iscrowd": 0,
+                "attributes": {"difficult": shape.difficult, "front": shape.front},
+            }
+            record |= {} if shape.score is None else {"score": shape.score}
+            record |= {"keypoints": triples[shape.row].tolist()} if count else {}
+            content["annotations"].append(record)
+    for subset, content in files.items():
+        destination.write(f"annotations/instances_{subset}.json", json.dumps(content))

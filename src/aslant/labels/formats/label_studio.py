@@ -1,0 +1,189 @@
+"""Label Studio's JSON, JSON-MIN and CSV exports.
+
+Positions are percentages of the image. A rectangle turns clockwise, in degrees, about its first
+corner, and only after its percentages have become pixels.
+"""
+
+import cmath
+import json
+import math
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+from urllib.parse import quote, unquote
+
+from aslant.imagery import IMAGE_SUFFIXES, Image
+from aslant.labels.destination import Destination, Shape, shapes_by_image
+from aslant.labels.documents import Document
+from aslant.labels.formats.table import header_of, rows_of
+from aslant.labels.reader import UNNAMED, Collector, Points, Reading, is_set, rectangle
+from aslant.objects import Objects
+
+_LOCAL_FILES = "/data/local-files/?d="
+_LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels", "choices")
+_FLAGS = ("difficult", "front")
+Region = dict[str, Any]  # a result's value together with its image size and notes
+
+
+def recognise(document: Document) -> bool:
+    if document.suffix == ".csv":
+        return "annotation_id" in header_of(document)
+    first = document.json[0] if isinstance(document.json, list) and document.json else document.json
+    keys = first.keys() if isinstance(first, dict) else set()
+    return "annotation_id" in keys or (
+        "data" in keys and bool({"annotations", "completions", "predictions"} & keys)
+    )
+
+
+def read(documents: Sequence[Document], reading: Reading) -> Objects:
+    found = Collector(reading)
+    for document in documents:
+        with found.inside(document.path):
+            if document.suffix == ".csv":
+                rows = [(line, _parsed_cells(row)) for line, row in rows_of(document)]
+            else:
+                rows = list(
+                    enumerate(
+                        document.json if isinstance(document.json, list) else [document.json], 1
+                    )
+                )
+            # A flat export has a row an annotation, so a task may come more than once.
+            tasks: dict[Any, tuple[int, Any]] = {}
+            for found.line, task in sorted(rows, key=lambda row: str(row[1].get("updated_at"))):
+                key = task.get("id", found.line)
+                if key in tasks:
+                    found.skip("the older of two annotations of one task")
+                tasks[key] = found.line, task
+            for found.line, task in sorted(tasks.values(), key=lambda row: row[0]):
+                _add_task(found, task, document)
+    return found.finish()
+
+
+def _parsed_cells(row: dict[str, str]) -> dict[str, Any]:
+    return {
+        key: json.loads(cell) if cell.startswith(("[{", "[]")) else cell
+        for key, cell in row.items()
+    }
+
+
+def _add_task(found: Collector, task: dict[str, Any], document: Document) -> None:
+    data = task["data"] if isinstance(task.get("data"), dict) else task
+    regions = _flat_regions(task) if data is task else _regions(found, task)
+    if regions is None:
+        found.skip("a task that was cancelled or never annotated")
+        return
+    texts = [value for value in data.values() if isinstance(value, str)]
+    urls = (url for url in texts if url.lower().endswith(tuple(IMAGE_SUFFIXES)))
+    url = data.get("image") or next(urls, None) or data["image"]
+    reference = unquote(url.partition("?d=")[2] or url.partition("?")[0])
+    size = [
+        next((r[f"original_{side}"] for r in regions), data.get(side))
+        for side in ("width", "height")
+    ]
+    image = found.image(reference, size, data.get("split") or document.path.stem)
+    for region in regions:
+        points = _outline(region)
+        if points is None:
+            found.skip("a region that is neither a box nor a polygon")
+            continue
+        names = next((region[key] for key in _LABEL_KEYS if region.get(key)), [UNNAMED])
+        notes = " ".join((region.get("meta") or {}).get("text") or ()).split()
+        for name in names[1:]:
+            found.skip(f"the second class {name!r} of one region")
+        found.add(
+            image, names[0], points, "difficult" in notes, "front" in notes, region.get("score")
+        )
+
+
+def _regions(found: Collector, task: dict[str, Any]) -> list[Region] | None:
+    given = (
+        task.get("predictions")
+        if found.reading.predictions
+        else task.get("annotations") or task.get("completions")
+    )
+    done = [annotation for annotation in given or () if not annotation.get("was_cancelled")]
+    if not done:
+        return None
+    *others, chosen = sorted(
+        done, key=lambda a: (bool(a.get("ground_truth")), str(a.get("updated_at")))
+    )
+    for _ in others:
+        found.skip("another annotation of one task; the ground truth, or else the latest, is used")
+    regions: dict[Any, Region] = {}
+    for number, result in enumerate(chosen["result"]):
+        if "original_width" in result:  # a shape and its class may be two results with one id
+            regions.setdefault(result.get("id", number), {}).update(result, **result["value"])
+    return list(regions.values())
+
+
+def _flat_regions(task: dict[str, Any]) -> list[Region] | None:
+    if not task.get("annotation_id") or is_set(task.get("was_cancelled")):
+        return None
+    regions: dict[str, Region] = {}
+    for column in task.values():
+        seen: dict[str, int] = {}
+        for region in column if isinstance(column, list) else ():
+            if isinstance(region, dict) and "original_width" in region:
+                # Without ids, the same shape in two columns is one region.
+                shape = repr([region.get(key) for key in ("x", "y", "width", "height", "points")])
+                seen[shape] = seen.get(shape, 0) + 1
+                regions.setdefault(f"{shape}{seen[shape]}", {}).update(region)
+    return list(regions.values())
+
+
+def _outline(region: Region) -> Points | None:
+    across, down = region["original_width"] / 100, region["original_height"] / 100
+    if "points" in region:
+        return [(x * across, y * down) for x, y in region["points"]]
+    angle = math.radians(region.get("rotation") or 0)
+    if "radiusX" in region:
+        sides = 2 * region["radiusX"] * across, 2 * region["radiusY"] * down
+        return rectangle(region["x"] * across, region["y"] * down, *sides, angle)
+    if "height" not in region:
+        return None
+    size = complex(region["width"] * across, region["height"] * down)
+    centre = complex(region["x"] * across, region["y"] * down) + size / 2 * cmath.rect(1, angle)
+    return rectangle(centre.real, centre.imag, size.real, size.imag, angle)
+
+
+def write(objects: Objects, destination: Destination) -> None:
+    """Labels become annotations; detections become predictions, to be corrected there."""
+    tasks, key = [], "predictions" if objects.are_detections else "annotations"
+    for image, shapes in shapes_by_image(objects):
+        folder = f"images/{image.split}".rstrip("/")
+        name = destination.place(image, folder)
+        name = f"{folder}/{name}" if destination.with_images and not destination.single else name
+        data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
+        data |= {"split": image.split} if image.split else {}
+        tasks.append({"data": data, key: [{"result": [_result(shape, image) for shape in shapes]}]})
+    destination.write("tasks.json", json.dumps(tasks))
+    if not destination.single:
+        labels = "".join(f'    <Label value="{escape(name)}"/>\n' for name in objects.classes)
+        tools = ("RectangleLabels", "label"), ("PolygonLabels", "polygon")
+        controls = "".join(
+            f'  <{tag} name="{name}" toName="image">\n{labels}  </{tag}>\n' for tag, name in tools
+        )
+        destination.write(
+            "config.xml", f'<View>\n  <Image name="image" value="$image"/>\n{controls}</View>\n'
+        )
+
+
+def _result(shape: Shape, image: Image) -> dict[str, Any]:
+    across, down = 100 / image.width, 100 / image.height
+    points = [[x * across, y * down] for x, y in shape.points]
+    kind, control = ("rectanglelabels", "label") if shape.box else ("polygonlabels", "polygon")
+    value: dict[str, Any] = {"points": points, "closed": True}
+    if shape.box:
+        value = {"x": points[0][0], "y": points[0][1], "rotation": math.degrees(shape.box[4])}
+        value |= {"width": shape.box[2] * across, "height": shape.box[3] * down}
+    result: dict[str, Any] = {
+        "id": f"r{shape.row}",
+        "type": kind,
+        "from_name": control,
+        "to_name": "image",
+    }
+    result |= {"original_width": image.width, "original_height": image.height, "image_rotation": 0}
+    notes = " ".join(flag for flag in _FLAGS if getattr(shape, flag))
+    result |= {"meta": {"text": [notes]}} if notes else {}
+    result |= {} if shape.score is None else {"score": shape.score}
+    return result | {"value": value | {kind: [shape.name]}}

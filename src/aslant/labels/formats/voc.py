@@ -1,0 +1,96 @@
+"""Pascal VOC and its rotated dialects: roLabelImg, SSDD, DIOR-R, HRSC2016 and FAIR1M."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aslant.labels.documents import Document
+from aslant.labels.reader import Collector, Points, Reading, rectangle, upright
+from aslant.objects import Objects
+
+_CORNER_TAGS = [
+    [(f"x{n}", f"y{n}") for n in numbers]
+    for numbers in (range(4), range(1, 5))  # SSDD: the second
+] + [
+    [(f"x_{c}", f"y_{c}") for c in ("left_top", "right_top", "right_bottom", "left_bottom")]
+]  # DIOR-R
+_BOX_TAGS = (  # both turn clockwise, in radians
+    ("cx", "cy", "w", "h", "angle"),  # roLabelImg
+    ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang"),  # HRSC2016
+)
+_UPRIGHT_TAGS = ("xmin", "ymin", "xmax", "ymax")
+_TURN_WORDS = ("rotat", "robnd", "angle", "theta")
+
+
+def recognise(document: Document) -> bool:
+    return document.xml.tag in ("annotation", "HRSC_Image")
+
+
+def read(documents: Sequence[Document], reading: Reading) -> Objects:
+    found = Collector(reading)
+    for document in documents:
+        root = document.xml
+        with found.inside(document.path):
+            size = [
+                (
+                    root.findtext(f"size/{side.lower()}") or root.findtext(f"Img_Size{side}") or ""
+                ).strip()
+                for side in ("Width", "Height")
+            ]
+            # Files get renamed without their <filename>, so the file's own name comes first.
+            reference, stated = document.path.stem, (root.findtext(".//filename") or "").strip()
+            if not reading.finder.find(reference, document.path) and reading.finder.find(
+                stated, document.path
+            ):
+                reference = stated
+            image = found.image(reference, size)
+            for element in root.iter("object", "HRSC_Object"):
+                found.line = element.sourceline
+                tags = _tags(element)
+                bow = [(tags["header_x"], tags["header_y"])] if tags.get("header_x") else []
+                name = tags["class_id"] if "class_id" in tags else tags["name"]
+                front = bow[0] if bow else False
+                found.add(
+                    image,
+                    name,
+                    _outline(element, tags),
+                    tags.get("difficult"),
+                    front,
+                    keypoints=bow,
+                )
+        del document.xml  # thousands of trees would add up
+    return found.finish()
+
+
+def _tags(element: Any) -> dict[str, str]:
+    """The text of each tag in an object, apart from its parts, which have names and boxes too."""
+    children = (child for child in element if child.tag not in ("part", "attributes"))
+    return {e.tag.lower(): (e.text or "").strip() for child in children for e in child.iter("*")}
+
+
+def _outline(element: Any, tags: dict[str, str]) -> Points:
+    if "point" in tags:  # FAIR1M
+        if tags.get("coordinate", "pixel") != "pixel":
+            raise ValueError(f"its coordinates are {tags['coordinate']!r}, not pixels")
+        return [point.text.split(",") for point in element.iter("point")]
+    for pairs in _CORNER_TAGS:
+        if all(x in tags for x, _ in pairs):
+            more = range(5, len(tags)) if pairs[0][0] == "x1" else ()  # a longer polygon
+            pairs = pairs + [(f"x{n}", f"y{n}") for n in more if f"x{n}" in tags]
+            return [(tags[x], tags[y]) for x, y in pairs]
+    for names in _BOX_TAGS:
+        if names[0] in tags:
+            if abs(float(tags[names[4]])) > 6.3:
+                raise ValueError(
+                    f"<{names[4]}> is in radians, but {tags[names[4]]} looks like degrees"
+                )
+            return rectangle(*(tags[name] for name in names))
+    degrees = "0"
+    for attribute in element.iterfind("attributes/attribute"):  # as CVAT exports VOC
+        if attribute.findtext("name") == "rotation":
+            degrees = attribute.findtext("value")
+    if unknown := [tag for tag in tags if any(word in tag for word in _TURN_WORDS)]:
+        raise ValueError(
+            f"<{unknown[0]}> is no known dialect, and reading on would drop the rotation"
+        )
+    left, top, right, bottom = (tags[name] for name in _UPRIGHT_TAGS)
+    return upright(left, top, right, bottom, degrees)

@@ -1,0 +1,127 @@
+"""YOLO text: a class number, then fractions of the image's width and height.
+
+Four fractions are an upright box by its centre and size, eight are the corners of an oriented one,
+and six or more are a polygon. Predictions have a score at the end.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from aslant import geometry
+from aslant.errors import LabelError, warn
+from aslant.files import as_file_name
+from aslant.imagery import Image
+from aslant.imagery.headers import describe_all
+from aslant.labels.destination import Destination
+from aslant.labels.documents import Document, leading_numbers
+from aslant.labels.fields import Fields
+from aslant.labels.reader import Reading
+from aslant.labels.text import format_rows
+from aslant.objects import CUT, Objects
+
+_MOST_CLASSES = 100_000
+
+
+def recognise(document: Document) -> bool:
+    """Nine numbers count even if they look like pixels: they get an error that says so."""
+    numbers = leading_numbers(document.first_row)
+    if len(numbers) < max(5, len(document.first_row)):
+        return False
+    return len(numbers) != 10 or max(map(abs, numbers[1:])) < 3  # or DOTA, with numbered classes
+
+
+def read(documents: Sequence[Document], reading: Reading) -> Objects:
+    fields = Fields([d.path for d in documents], [d.content for d in documents])
+    numbers, scored = fields.values[fields.first], fields.counts % 2 == 0
+    points = (fields.counts - 1) // 2
+    words = np.diff(np.r_[0, np.cumsum(np.isnan(fields.values))[fields.last]])
+    # In labels, a sixth number could be an angle as well as a score.
+    unclear = scored & (points == 2) & (not reading.predictions)
+    fields.require(
+        (points >= 2) & (words == 0) & (numbers >= 0) & (numbers % 1 == 0) & ~unclear,
+        "a class number, then 4 numbers for an upright box, 8 for corners, or a polygon's pairs",
+    )
+    values = fields.values.copy()
+    values[fields.first] = fields.numbers(fields.first + 1, 1)[:, 0]  # leave the class out
+    low, high = (extreme.reduceat(values, fields.first) for extreme in (np.minimum, np.maximum))
+    fields.require(
+        (low < 1.5) & (high < 8) & (low > -8),  # a long object may reach far out of a tile
+        "fractions of the image's size, but these look like pixels (if it is DOTA text with "
+        "numbered classes, give --format dota)",
+    )
+    classes = reading.layout.classes
+    fields.require(numbers < len(classes or range(_MOST_CLASSES)), "a class number that has a name")
+    classes = classes or [str(number) for number in range(int(numbers.max(initial=-1)) + 1)]
+
+    images, image_ids = _sized_images(documents, reading), fields.files
+    sizes = np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)[
+        image_ids
+    ]
+    corners = np.empty((len(points), 4, 2))
+    for count in np.unique(points).tolist():
+        mine = points == count
+        pixels = fields.numbers(fields.first[mine] + 1, 2 * count).reshape(-1, count, 2)
+        pixels *= sizes[mine, None]
+        if count == 2:
+            pixels = geometry.to_corners(np.c_[pixels.reshape(-1, 4), np.zeros(len(pixels))])
+        elif count == 5 and np.array_equal(
+            pixels[:, 0], pixels[:, 4]
+        ):  # closed, as Roboflow writes
+            pixels = pixels[:, :4]
+        corners[mine] = (
+            pixels if pixels.shape[1] == 4 else geometry.to_corners(geometry.from_corners(pixels))
+        )
+    scores = np.where(scored, fields.values[fields.last], np.nan)
+    columns = {"scores": scores, "image_ids": image_ids, "lines": fields.lines}
+    objects = Objects.of(geometry.untangle(corners), numbers, classes, images, **columns)
+    return objects.of_images([image.width > 0 for image in images])
+
+
+def _sized_images(documents: Sequence[Document], reading: Reading) -> list[Image]:
+    """An image for each document, and, as YOLO has it, a background for each image without one."""
+    images = [reading.image(d.path.stem, d.path) for d in documents]
+    if not any(image.path for image in images):
+        raise LabelError(
+            f"{documents[0].path}: YOLO labels need their images for the size; see --images"
+        )
+    paired = {image.path for image in images}
+    folders = {path.parent for path in paired if path}
+    for path in reading.finder.files if reading.layout.whole and not reading.predictions else ():
+        if path not in paired and (path.parent in folders or str(path) in reading.layout.listed):
+            reading.report(
+                "unpaired", path, 0, "has no label file, which in YOLO makes it background"
+            )
+            images.append(replace(reading.image(str(path), path), label_file=None))
+    for image in images:
+        if image.path is None and image.label_file:
+            reading.report(
+                "unpaired", image.label_file, 0, "left out: it has no image to give the size"
+            )
+    sized, failures = describe_all(images, georeference=False)
+    for path, cause in failures:
+        reading.report("unreadable image", path, 0, f"left out: {cause}")
+    return sized
+
+
+def write(objects: Objects, destination: Destination) -> None:
+    import yaml
+
+    if (cut := objects.difficulty == CUT).any():
+        warn(
+            f"{destination.target}: YOLO cannot ignore an object, "
+            f"so {cut.sum():,} cut ones are left out"
+        )
+        objects = objects[~cut]
+    sizes = np.array([(image.width, image.height) for image in objects.images]).reshape(-1, 2)
+    fractions = (objects.corners / sizes[objects.image_ids, None]).reshape(-1, 8)
+    lines = list(format_rows("%d" + " %.8g" * 8, np.c_[objects.labels, fractions]))
+    folders = {}
+    for image, rows in objects.rows_by_image():
+        folders[image.split or "train"] = folder = f"images/{image.split}".rstrip("/")
+        destination.place(image, folder)
+        file = f"labels/{image.split}/{as_file_name(image.name)}.txt"
+        destination.write(file, "".join([lines[row] + "\n" for row in rows]))
+    description = {**dict(sorted(folders.items())), "names": dict(enumerate(objects.classes))}
+    destination.write("data.yaml", yaml.safe_dump(description, sort_keys=False, allow_unicode=True))

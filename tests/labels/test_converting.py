@@ -324,7 +324,7 @@ def test_inspect_names_each_problem_with_its_file_and_line(tmp_path, drawn):
     ]
     assert summary.classes["boat"] == {"train": 3, "val": 0} and summary.angles[0] == 4
     assert (summary.backgrounds, summary.difficult) == (2, 1)
-    assert Image.open(tmp_path / "sheet.png").width == 960
+    assert Image.open(tmp_path / "sheet.png").width == 4 * 320
     assert math.isclose(json.loads(json.dumps(summary.to_dict()))["spreads"]["length (px)"][-1], 19)
 
 

@@ -62,7 +62,8 @@ class OpenVinoRuntime:
                 raise ModelError(f"{self.path}: failed to run: {_last_line(error)}") from error
             return request.get_output_tensor().data.copy()
 
-        return infer, streams + 1  # one prepares a window while the others wait on theirs
+        # Spare callers have the next windows ready, as far as memory allows.
+        return infer, max(streams + 1, min(3 * streams, room))
 
     def _compile(self, height: int, width: int, streams: int) -> Any:
         settings = {

@@ -38,7 +38,7 @@ def detect_scenes(
     progress: Progress | None = None,
 ) -> Outcome:
     """An image that cannot be read becomes a failure in the outcome, and the rest are done."""
-    pool = ThreadPoolExecutor(usable_cores() + 2)
+    pool = ThreadPoolExecutor(3 * usable_cores())
     pipeline = _Pipeline(runtime, settings, pool, progress or (lambda _: None))
     try:
         with gdal_settings():

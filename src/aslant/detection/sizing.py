@@ -8,7 +8,7 @@ _LARGEST = 4160, 2144
 _FOR_POLYGONS = 1024, 1024  # small windows follow an outline closely
 _SMALLEST_SIDE = 512  # saving memory stops here, before the overlap eats the window
 _FETCH_BYTES = 54_000_000  # of source pixels behind one window
-_ROW_CACHE_BYTES = 160_000_000  # of a file stored in rows, behind one row of windows
+_ROW_CACHE_BYTES = 128_000_000  # of a file stored in rows, behind one row of windows
 
 
 def largest_window(scene: Scene, settings: Settings) -> tuple[int, int]:

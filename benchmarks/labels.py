@@ -27,7 +27,11 @@ def time_loading(folder, boxes):
         shutil.copyfile(folder / "blank.jpg", dota / f"{number}.jpg")
     aslant.convert(dota, yolo := folder / f"yolo{boxes}", "yolo")
     times = best_times({path.name: partial(aslant.read_labels, path) for path in (dota, yolo)}, 3)
-    print(f"{boxes:,} boxes, {BOXES_A_FILE} a file: " + ", ".join(f"{name[:4]} {t:.2f} s" for name, t in times.items()), flush=True)
+    print(
+        f"{boxes:,} boxes, {BOXES_A_FILE} a file: "
+        + ", ".join(f"{name[:4]} {t:.2f} s" for name, t in times.items()),
+        flush=True,
+    )
 
 
 def large_scenes(folder, count):

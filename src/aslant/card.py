@@ -34,6 +34,8 @@ class Card:
             0 <= t <= 1 for t in self.thresholds
         ):
             raise ValueError("each class needs a threshold from 0 to 1")
+        if self.scaling != "auto":
+            raise ValueError(f"the scaling rule {self.scaling!r} is unknown")
         if len(self.resolution) not in (0, 3) or len(self.brightness) != 2:
             raise ValueError("resolution needs three numbers and brightness two")
 

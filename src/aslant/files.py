@@ -69,7 +69,7 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
     for path in inputs if existing else ():
         if clash := existing.get(_identity(path) or (-1, -1)):
             raise OutputError(f"{clash}: is an input of this job, so it will not be overwritten")
-    for folder, target in {target.parent: target for target in seen}.items():
+    for folder, target in {t if t.is_dir() else t.parent: t for t in seen}.items():
         with _reporting(target):
             nearest = next(above for above in (folder, *folder.parents) if above.exists())
             tempfile.TemporaryFile(dir=nearest).close()

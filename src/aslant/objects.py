@@ -80,10 +80,11 @@ class Objects:
         """Parts with different images, as one. Classes are matched by name; `classes` go first."""
         if not parts:
             return Objects.of([], [], classes, [])
-        names = list(dict.fromkeys([*classes, *(name for part in parts for name in part.classes)]))
+        everyone = dict.fromkeys([*classes, *(name for part in parts for name in part.classes)])
+        names = {name: index for index, name in enumerate(everyone)}
         columns = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _COLUMNS}
         columns["labels"] = np.concatenate(
-            [np.array([names.index(n) for n in p.classes], np.intp)[p.labels] for p in parts]
+            [np.array([names[n] for n in p.classes], np.intp)[p.labels] for p in parts]
         )
         first_ids = np.cumsum([0, *(len(part.images) for part in parts[:-1])])
         columns["image_ids"] += np.repeat(first_ids, [len(part) for part in parts])

@@ -312,3 +312,11 @@ def test_hrsc_faces_its_bow_and_fills_its_own_upright_box(data):
     ship = aslant.read_labels(data / "label-samples/hrsc_xml")
     assert ship.headings[0] == pytest.approx(math.pi - 1.122944)
     assert geometry.upright_bounds(ship.corners)[0] == pytest.approx([119, 75, 587, 789], abs=45)
+
+
+def test_classes_that_look_the_same_are_one(write):
+    shapes = [labelme("Rectangle", [[0, 0], [9, 9]])["shapes"][0] for _ in range(3)]
+    for shape, name in zip(shapes, ["big café", " big\xa0café", "big cafe\u0301"], strict=True):
+        shape["label"] = name
+    with pytest.warns(AslantWarning, match="record 2: two spellings"):
+        assert aslant.read_labels(write("a.json", {"shapes": shapes})).classes == ("big café",)

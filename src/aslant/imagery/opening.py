@@ -55,6 +55,13 @@ def gdal_settings(extra_cache: int | None = 0) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def plain_pictures_allowed() -> Iterator[None]:
+    """Keeps rasterio from warning that a picture has no georeference."""
+    with _quiet, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        yield
+
+
 def open_source(given: Any, name: str, options: ReadOptions) -> Source:
     """Opens a path, a rasterio dataset or an array. A source is passed through."""
     choices = name, options.wanted, options.bands, options.nodata
@@ -64,7 +71,7 @@ def open_source(given: Any, name: str, options: ReadOptions) -> Source:
         return RasterSource(given, *choices, owned=False)
     if not isinstance(given, str | os.PathLike):
         return ArraySource(given, *choices)
-    with _quiet, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    with plain_pictures_allowed():
         dataset = open_dataset(Path(given))
     try:
         return as_shown(RasterSource(dataset, *choices, owned=True), Path(given), dataset.driver)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import rasterio
-from rasterio.features import geometry_mask
-from rasterio.transform import Affine
+import shapely
 
 from aslant.arrays import Bytes
 from aslant.errors import OutputError
 from aslant.imagery.georeference import Georeference
+from aslant.imagery.opening import plain_pictures_allowed
 
 TILE_FORMATS: dict[str, dict[str, Any]] = {
     "tif": {},
@@ -24,15 +24,14 @@ def save_tile(pixels: Bytes, path: Path, place: Georeference | None, scene: str)
     """(H, W, bands) pixels in the suffix's format. A TIFF keeps any bands and the map position."""
     height, width, bands = pixels.shape
     if path.suffix == ".tif" and (place or bands not in (1, 3)):
-        profile = (
-            {"crs": place.crs, "transform": place.transform}
-            if place
-            else {"transform": Affine.scale(1, -1)}
-        )
-        colour = "RGB" if bands == 3 else "MINISBLACK"
-        with rasterio.open(
-            path, "w", "GTiff", width, height, bands, dtype="uint8", photometric=colour, **profile
-        ) as file:
+        profile: dict[str, Any] = {
+            "dtype": "uint8",
+            "photometric": "RGB" if bands == 3 else "MINISBLACK",
+        }
+        profile |= {"crs": place.crs, "transform": place.transform} if place else {}
+        with plain_pictures_allowed():
+            file = rasterio.open(path, "w", "GTiff", width, height, bands, **profile)
+        with file:
             file.write(pixels.transpose(2, 0, 1))
     elif bands in (1, 3):
         picture = PIL.Image.fromarray(pixels if bands == 3 else pixels[..., 0])
@@ -43,7 +42,5 @@ def save_tile(pixels: Bytes, path: Path, place: Georeference | None, scene: str)
 
 def blank_outside(pixels: Bytes, area: Any) -> Bytes:
     """The pixels, black outside a shape given in their own coordinates."""
-    return (
-        pixels
-        * geometry_mask([area], pixels.shape[:2], Affine.identity(), invert=True)[..., np.newaxis]
-    )
+    y, x = np.ogrid[: pixels.shape[0], : pixels.shape[1]]
+    return pixels * shapely.intersects_xy(area, x + 0.5, y + 0.5)[..., None]

@@ -62,8 +62,11 @@ class Fields:
     def texts(self, first: Ints, last: Ints) -> tuple[Ints, list[str]]:
         """The text from each of `first` to each of `last`: its index, and the distinct texts."""
         data, known = self._data, dict[bytes, int]()
-        spans = zip(self.starts[first].tolist(), self.ends[last].tolist(), strict=True)
+        starts, ends = self.starts[first], self.ends[last]
+        new = _differs_from_previous(np.frombuffer(data, np.uint8), starts, ends)  # most repeat
+        spans = zip(starts[new].tolist(), ends[new].tolist(), strict=True)
         ids = np.array([known.setdefault(data[a:b], len(known)) for a, b in spans], np.intp)
+        ids = ids[np.cumsum(new) - 1]
         try:
             return ids, [text.decode() for text in known]
         except UnicodeDecodeError:
@@ -82,6 +85,17 @@ class Fields:
                 f"{self._origins[file]}, line {self.lines[row]}: expected {expected}; "
                 f"found {found[:90]!r}"
             )
+
+
+@kernel
+def _differs_from_previous(data: Bytes, starts: Ints, ends: Ints) -> Bools:
+    differs = np.empty(len(starts), np.bool_)
+    for n in range(len(starts)):
+        length = ends[n] - starts[n]
+        differs[n] = n == 0 or length != ends[n - 1] - starts[n - 1]
+        for at in range(0 if differs[n] else length):
+            differs[n] |= data[starts[n] + at] != data[starts[n - 1] + at]
+    return differs
 
 
 @kernel

@@ -37,7 +37,7 @@ class Layout:
 
     def split_of(self, file: Path) -> str:
         """The split that the nearest folder between the root and `file` is named for."""
-        folder = os.path.dirname(file)
+        folder = str(file).rpartition(os.sep)[0]
         if folder not in self._folder_splits:
             names = Path(os.path.relpath(folder or ".", self.root)).parts[::-1]
             self._folder_splits[folder] = next(filter(None, map(split_named, names)), "")
@@ -118,7 +118,9 @@ def _above(folder: Path) -> list[Path]:
     """The folders above one like labelTxt or labels/train, up to the data set's own."""
     full = folder.absolute()
     if full.name.lower().startswith(_LABEL_FOLDERS):
-        return [full.parent, full.parent.parent] if _split_folder(full.parent.name) else [full.parent]
+        return (
+            [full.parent, full.parent.parent] if _split_folder(full.parent.name) else [full.parent]
+        )
     if _split_folder(full.name):
         return [full.parent, *_above(full.parent)[:1]]
     return []
@@ -166,7 +168,9 @@ def _class_names(description: Document) -> list[str]:
     names = description.yaml["names"]
     if isinstance(names, dict) and set(names) == {str(number) for number in range(len(names))}:
         names = [names[str(number)] for number in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+    if not isinstance(names, list) or not all(
+        isinstance(name, str) and name.strip() for name in names
+    ):
         raise LabelError(
             f"{description.path}: `names` must list the classes, or number them from 0"
         )

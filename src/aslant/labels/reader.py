@@ -88,7 +88,9 @@ class Collector:
 
     def label(self, name: Any) -> int:
         """A class's number. Naming classes ahead keeps their order, and those without objects."""
-        return self._classes.setdefault(str(name).strip() or UNNAMED, len(self._classes))
+        if name is None or not str(name).strip():
+            raise ValueError("its class is empty")
+        return self._classes.setdefault(str(name), len(self._classes))
 
     def add(
         self,

@@ -1,5 +1,6 @@
 """Reading any export as it is: which format, which files, which images."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -43,9 +44,10 @@ def read_dataset(
     polygons = None if area is None or str(area) == EVERYWHERE else Polygons.of(area)
     taken = {file.resolve() for file in polygons.files} if polygons else set()
     files = [file for file in layout.label_files if not taken or file.resolve() not in taken]
-    for split in () if layout.listed else prefer:
-        if mine := [file for file in files if layout.split_of(file) == split]:
-            files = mine
+    splits = [] if layout.listed or not prefer else list(map(layout.split_of, files))
+    for split in prefer:
+        if split in splits:
+            files = [file for file, its in zip(files, splits, strict=True) if its == split]
             layout.image_files = [
                 f for f in layout.image_files if layout.split_of(f) in (split, "")
             ]
@@ -55,7 +57,9 @@ def read_dataset(
     )
     format, documents = _recognise(path, files if path.exists() else [path], format)
     with gdal_settings():
-        objects = _with_unique_names(READERS[format].read(documents, reading))
+        objects = _with_unique_names(
+            _with_tidy_classes(READERS[format].read(documents, reading), reading)
+        )
         if not objects.images:
             raise LabelError(
                 f"{path}: holds no labelled images"
@@ -87,7 +91,7 @@ def read_predictions(
     reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
     format, documents = _recognise(path, layout.label_files, None)
     with gdal_settings():
-        found = READERS[format].read(documents, reading)
+        found = _with_tidy_classes(READERS[format].read(documents, reading), reading)
     warn_of(reading.problems)
     if (unscored := np.isnan(found.scores)).any():
         raise LabelError(
@@ -148,6 +152,19 @@ def _batches(documents: list[Document]) -> Iterator[list[Document]]:
     text = (document for document in documents if document.suffix in _LINE_FORMATS)
     for _, batch in groupby(text, lambda d: (str(d.path)[: -len(d.path.name)], d.suffix)):
         yield list(batch)
+
+
+def _with_tidy_classes(objects: Objects, reading: Reading) -> Objects:
+    """Names that look the same, but for stray spaces or how an accent is stored, are one class."""
+    tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in objects.classes]
+    numbers: dict[str, int] = {}
+    for label, name in enumerate(tidy):
+        if name in numbers and (rows := np.flatnonzero(objects.labels == label)).size:
+            message = f"two spellings of the class {name!r} differ only by spaces, and were joined"
+            reading.report("similar class names", *objects.problem_place(rows[0]), message)
+        numbers.setdefault(name, len(numbers))
+    renumbering = np.array([numbers[name] for name in tidy], np.intp)
+    return replace(objects, labels=renumbering[objects.labels], classes=tuple(numbers))
 
 
 def _with_unique_names(objects: Objects) -> Objects:

@@ -33,7 +33,7 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
 
 
 def _add(found: Collector, image: int, shape: dict[str, Any]) -> None:
-    kind, points = shape.get("shape_type") or "polygon", shape["points"]
+    kind, points = (shape.get("shape_type") or "polygon").strip().lower(), shape["points"]
     if kind == "circle":
         side = 2 * math.dist(*points)
         points = rectangle(points[0][0], points[0][1], side, side)

@@ -51,7 +51,8 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
     polygons = Polygons(str(path), np.where(usable, layer.shapes, np.array(None)), layer.crs)
     ours = {"image", "heading", "length_m"} <= set(fields)  # others' headings are in other units
     unknown = np.full(len(usable), np.nan)
-    scores = fields["score"] if fields.get("score", classes).dtype.kind == "f" else unknown
+    scores = fields.get("score", unknown)
+    scores = scores if scores.dtype.kind == "f" else unknown
     hard = np.array([is_set(flag) for flag in fields.get("difficult", unknown)], bool)
     names = {raster.name for raster in rasters}
     parts, placed = [], np.zeros(len(usable), bool)
@@ -116,7 +117,7 @@ def _class_names(layer: Layer, usable: Bools, reading: Reading) -> list[str]:
 def _as_name(value: object) -> str:
     if isinstance(value, float):  # a column of whole numbers with gaps arrives as floats
         return "" if np.isnan(value) else f"{value:.15g}"
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value) if str(value).strip() else ""
 
 
 def _quads(shapes: Array) -> Floats:

@@ -29,16 +29,16 @@ def read_icdar(documents: Sequence[Document], reading: Reading) -> Objects:
         with found.inside(document.path):
             image = found.image(re.sub("(?i)^gt_", "", document.path.stem))
             for found.line, line in enumerate(document.text.splitlines(), 1):
-                if not line.strip():
+                if not (line := line.strip(" \t,;")):
                     continue
-                fields = _SEPARATOR.split(line.strip(), 8)
+                fields = _SEPARATOR.split(line, 8)
                 if len(fields) > 4 and fields[4].startswith('"'):
                     points = upright(*fields[:4])
                 elif len(leading_numbers(fields)) >= 8:
                     points = list(zip(fields[:8:2], fields[1:8:2], strict=True))
                 else:
                     raise ValueError("expected eight coordinates and a transcription")
-                found.add(image, "text", points, line.rstrip('" \t').endswith("###"))
+                found.add(image, "text", points, line.rstrip('"').endswith("###"))
     return found.finish()
 
 

@@ -58,6 +58,7 @@ def write_scene(path: Path, side: int, **layout) -> Path:
             strip = np.hstack([tiles[(row * across + k) % len(tiles)] for k in range(across)])
             strip = strip[: side - row * 512, :side].transpose(2, 0, 1)
             file.write(strip, window=((row * 512, row * 512 + strip.shape[1]), (0, side)))
+    os.sync()  # or writing it out would compete with whatever is timed next
     return path
 
 

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 from helpers import degrees, random_boxes, seeds
 from hypothesis import given
@@ -36,3 +38,5 @@ def test_agrees_with_the_plain_algorithm(seed):
         if not clashes[expected, index].any():
             expected.append(index)
     assert g.nms(boxes, scores, within, classes, across).tolist() == expected
+    with mock.patch("aslant.geometry.suppression._FITS_IN_CACHE", 0):  # the route for many boxes
+        assert g.nms(boxes, scores, within, classes, across).tolist() == expected

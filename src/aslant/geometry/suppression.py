@@ -11,6 +11,9 @@ from aslant.geometry.intersection import frame_iou
 from aslant.geometry.jit import kernel
 from aslant.geometry.tensors import as_boxes, as_floats, like
 
+_FITS_IN_CACHE = 50_000  # boxes
+_BANDS = 16
+
 
 def nms(
     boxes: Any, scores: Any, threshold: float, classes: Any = None, across_classes: float = 1.0
@@ -28,12 +31,39 @@ def nms(
     if min(threshold, across_classes) < 0:
         raise ValueError("an IoU threshold cannot be negative")
     ranking = _best_first(scores)
-    if len(ranking):
-        tree, settled = build_tree(bounds), np.zeros(len(ranking), np.bool_)
-        limits = float(threshold), float(across_classes)
-        kept = _suppress(tree, frames, bounds, kinds, ranking, limits, settled, *search_space(tree))
-        ranking = ranking[:kept]
-    return like(boxes, ranking)
+    if not len(ranking):
+        return like(boxes, ranking)
+    # From here on a box is its slot in the tree, so that neighbours lie together in memory.
+    tree, ranks = build_tree(bounds), np.empty_like(ranking)
+    ranks[ranking] = np.arange(len(ranking))
+    frames, bounds = frames.take(tree.order, 0), bounds.take(tree.order, 0)
+    kinds, ranks = kinds[tree.order], ranks[tree.order]
+    limits, kept = (float(threshold), float(across_classes)), np.zeros(len(ranking), np.bool_)
+    _suppress(
+        tree,
+        frames,
+        bounds,
+        kinds,
+        ranks,
+        _visiting_order(ranks),
+        limits,
+        kept,
+        *search_space(tree),
+    )
+    return like(boxes, ranking[kept])
+
+
+def _visiting_order(ranks: Ints) -> Ints:
+    """Slots by rank. That jumps about in memory, so many boxes get a sweep in space before it.
+
+    Each band of ranks is swept on its own; what a sweep must put off, the visit by rank settles.
+    """
+    by_rank = np.empty_like(ranks)
+    by_rank[ranks] = np.arange(len(ranks))
+    if len(ranks) < _FITS_IN_CACHE:
+        return by_rank
+    bands = np.array_split(by_rank, _BANDS)
+    return np.concatenate([visit for band in bands for visit in (np.sort(band), band)])
 
 
 def _best_first(scores: Floats) -> Ints:
@@ -54,25 +84,29 @@ def _suppress(
     frames: Floats,
     bounds: Floats,
     kinds: Floats,
-    ranking: Ints,
+    ranks: Ints,
+    visits: Ints,
     limits: tuple[float, float],
-    settled: Bools,
+    kept: Bools,
     stack: Ints,
-    slots: Ints,
-) -> int:
-    """Moves the kept boxes to the front of `ranking` and returns their number."""
-    kept = 0
-    for position in range(len(ranking)):
-        best = ranking[position]
-        if settled[best]:
+    near: Ints,
+) -> None:
+    """Sets `kept` by rank. A box is kept once no better neighbour is still unsettled."""
+    settled = len(ranks)  # as a rank, worse than all
+    for box in visits:
+        rank = ranks[box]
+        if rank == settled:
             continue
-        settled[best] = True
-        ranking[kept] = best
-        kept += 1
-        frame = frame_at(frames, best)
-        for k in range(search(tree, bounds, best, stack, slots)):
-            other = tree.order[slots[k]]
-            if not settled[other]:
-                limit = limits[0] if kinds[other] == kinds[best] else limits[1]
-                settled[other] = limit < 1 and frame_iou(frame, frame_at(frames, other)) > limit
-    return kept
+        neighbours, put_off = search(tree, bounds, box, stack, near), False
+        for k in range(neighbours):
+            put_off |= ranks[near[k]] < rank
+        if put_off:
+            continue
+        kept[rank], ranks[box] = True, settled
+        frame = frame_at(frames, box)
+        for k in range(neighbours):
+            other = near[k]
+            limit = limits[0] if kinds[other] == kinds[box] else limits[1]
+            if ranks[other] != settled and limit < 1:
+                overlaps = frame_iou(frame, frame_at(frames, other)) > limit
+                ranks[other] = settled if overlaps else ranks[other]

@@ -18,6 +18,7 @@ from aslant.labels.text import format_rows, one_line
 from aslant.objects import Objects
 
 _HEADER = re.compile(r"[A-Za-z][\w ]*:|#")  # imagesource:, gsd:, acquisition dates:
+_FILES_AT_ONCE = 1000  # keeps the working arrays small, and time linear
 
 
 def recognise(document: Document) -> bool:
@@ -26,7 +27,10 @@ def recognise(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document], reading: Reading) -> Objects:
-    return parse(documents, [reading.image(d.path.stem, d.path) for d in documents])
+    images = [reading.image(d.path.stem, d.path) for d in documents]
+    batches = (slice(n, n + _FILES_AT_ONCE) for n in range(0, len(documents), _FILES_AT_ONCE))
+    parts = [parse(documents[batch], images[batch]) for batch in batches]
+    return Objects.join(parts, sorted({name for part in parts for name in part.classes}))
 
 
 def parse(documents: Sequence[Document], images: Sequence[Image]) -> Objects:

@@ -1,5 +1,6 @@
 """Loading labels, and tiling against Ultralytics' split_dota: python benchmarks/labels.py"""
 
+import os
 import shutil
 import tempfile
 import warnings
@@ -26,7 +27,10 @@ def time_loading(folder, boxes):
         np.savetxt(dota / f"{number}.txt", rows, "%.1f " * 8 + "class-%d 0")
         shutil.copyfile(folder / "blank.jpg", dota / f"{number}.jpg")
     aslant.convert(dota, yolo := folder / f"yolo{boxes}", "yolo")
-    times = best_times({path.name: partial(aslant.read_labels, path) for path in (dota, yolo)}, 3)
+    os.sync()
+    times = best_times(
+        {path.name: partial(aslant.read_labels, path) for path in (dota, yolo)}, 3, 30
+    )
     print(
         f"{boxes:,} boxes, {BOXES_A_FILE} a file: "
         + ", ".join(f"{name[:4]} {t:.2f} s" for name, t in times.items()),

@@ -20,6 +20,12 @@ _KINDS[list(b" \t,;\x1a")], _KINDS[list(b"\r\n")] = _SEPARATOR, _BREAK
 _ZERO, _NINE, _PLUS, _MINUS, _POINT, _SMALL_E, _CAPITAL_E = b"09+-.eE"
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(300)])
 _LARGEST = 1e12
+_FILES_AT_ONCE = 1000
+
+
+def batches(files: int) -> list[slice]:
+    """Splitting so many files a batch at a time keeps the arrays small, and the time linear."""
+    return [slice(start, start + _FILES_AT_ONCE) for start in range(0, files, _FILES_AT_ONCE)]
 
 
 class Fields:

@@ -12,13 +12,12 @@ from aslant.files import as_file_name
 from aslant.imagery import Image
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document, leading_numbers
-from aslant.labels.fields import Fields
+from aslant.labels.fields import Fields, batches
 from aslant.labels.reader import Reading
 from aslant.labels.text import format_rows, one_line
 from aslant.objects import Objects
 
 _HEADER = re.compile(r"[A-Za-z][\w ]*:|#")  # imagesource:, gsd:, acquisition dates:
-_FILES_AT_ONCE = 1000  # keeps the working arrays small, and time linear
 
 
 def recognise(document: Document) -> bool:
@@ -28,8 +27,7 @@ def recognise(document: Document) -> bool:
 
 def read(documents: Sequence[Document], reading: Reading) -> Objects:
     images = [reading.image(d.path.stem, d.path) for d in documents]
-    batches = (slice(n, n + _FILES_AT_ONCE) for n in range(0, len(documents), _FILES_AT_ONCE))
-    parts = [parse(documents[batch], images[batch]) for batch in batches]
+    parts = [parse(documents[batch], images[batch]) for batch in batches(len(documents))]
     return Objects.join(parts, sorted({name for part in parts for name in part.classes}))
 
 

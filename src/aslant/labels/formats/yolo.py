@@ -10,13 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from aslant import geometry
+from aslant.arrays import Floats
 from aslant.errors import LabelError, warn
 from aslant.files import as_file_name
 from aslant.imagery import Image
 from aslant.imagery.headers import describe_all
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document, leading_numbers
-from aslant.labels.fields import Fields
+from aslant.labels.fields import Fields, batches
 from aslant.labels.reader import Reading
 from aslant.labels.text import format_rows
 from aslant.objects import CUT, Objects
@@ -33,19 +34,31 @@ def recognise(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document], reading: Reading) -> Objects:
+    images = _sized([reading.image(d.path.stem, d.path) for d in documents], reading)
+    parts = [_parse(documents[batch], images[batch], reading) for batch in batches(len(documents))]
+    if not any(image.path for image in images):
+        raise LabelError(
+            f"{documents[0].path}: YOLO labels need their images for the size; see --images"
+        )
+    classes = max((part.classes for part in parts), key=len)
+    backgrounds = Objects.of([], [], classes, _sized(_without_labels(images, reading), reading))
+    objects = Objects.join([*parts, backgrounds], classes)
+    return objects.of_images([image.width > 0 for image in objects.images])
+
+
+def _parse(documents: Sequence[Document], images: Sequence[Image], reading: Reading) -> Objects:
     fields = Fields([d.path for d in documents], [d.content for d in documents])
     numbers, scored = fields.values[fields.first], fields.counts % 2 == 0
     points = (fields.counts - 1) // 2
-    words = np.diff(np.r_[0, np.cumsum(np.isnan(fields.values))[fields.last]])
-    # In labels, a sixth number could be an angle as well as a score.
-    unclear = scored & (points == 2) & (not reading.predictions)
-    fields.require(
-        (points >= 2) & (words == 0) & (numbers >= 0) & (numbers % 1 == 0) & ~unclear,
-        "a class number, then 4 numbers for an upright box, 8 for corners, or a polygon's pairs",
-    )
     values = fields.values.copy()
     values[fields.first] = fields.numbers(fields.first + 1, 1)[:, 0]  # leave the class out
     low, high = (extreme.reduceat(values, fields.first) for extreme in (np.minimum, np.maximum))
+    # In labels, a sixth number could be an angle as well as a score.
+    unclear = scored & (points == 2) & (not reading.predictions)
+    fields.require(
+        (points >= 2) & ~np.isnan(low) & (numbers >= 0) & (numbers % 1 == 0) & ~unclear,
+        "a class number, then 4 numbers for an upright box, 8 for corners, or a polygon's pairs",
+    )
     fields.require(
         (low < 1.5) & (high < 8) & (low > -8),  # a long object may reach far out of a tile
         "fractions of the image's size, but these look like pixels (if it is DOTA text with "
@@ -55,45 +68,41 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     fields.require(numbers < len(classes or range(_MOST_CLASSES)), "a class number that has a name")
     classes = classes or [str(number) for number in range(int(numbers.max(initial=-1)) + 1)]
 
-    images, image_ids = _sized_images(documents, reading), fields.files
-    sizes = np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)[
-        image_ids
-    ]
-    corners = np.empty((len(points), 4, 2))
+    image_ids, corners = fields.files, np.empty((len(points), 4, 2))
+    sizes = np.array([(image.width, image.height) for image in images], float)[image_ids]
     for count in np.unique(points).tolist():
         mine = points == count
-        pixels = fields.numbers(fields.first[mine] + 1, 2 * count).reshape(-1, count, 2)
-        pixels *= sizes[mine, None]
-        if count == 2:
-            pixels = geometry.to_corners(np.c_[pixels.reshape(-1, 4), np.zeros(len(pixels))])
-        elif count == 5 and np.array_equal(
-            pixels[:, 0], pixels[:, 4]
-        ):  # closed, as Roboflow writes
-            pixels = pixels[:, :4]
-        corners[mine] = (
-            pixels if pixels.shape[1] == 4 else geometry.to_corners(geometry.from_corners(pixels))
-        )
+        fractions = fields.numbers(fields.first[mine] + 1, 2 * count).reshape(-1, count, 2)
+        corners[mine] = _corners(fractions * sizes[mine, None])
     scores = np.where(scored, fields.values[fields.last], np.nan)
     columns = {"scores": scores, "image_ids": image_ids, "lines": fields.lines}
-    objects = Objects.of(geometry.untangle(corners), numbers, classes, images, **columns)
-    return objects.of_images([image.width > 0 for image in images])
+    return Objects.of(geometry.untangle(corners), numbers, classes, images, **columns)
 
 
-def _sized_images(documents: Sequence[Document], reading: Reading) -> list[Image]:
-    """An image for each document, and, as YOLO has it, a background for each image without one."""
-    images = [reading.image(d.path.stem, d.path) for d in documents]
-    if not any(image.path for image in images):
-        raise LabelError(
-            f"{documents[0].path}: YOLO labels need their images for the size; see --images"
-        )
-    paired = {image.path for image in images}
-    folders = {path.parent for path in paired if path}
+def _corners(pairs: Floats) -> Floats:
+    count = pairs.shape[1]
+    if count == 2:  # a centre and a size
+        return geometry.to_corners(np.c_[pairs.reshape(-1, 4), np.zeros(len(pairs))])
+    closed = count == 5 and np.array_equal(pairs[:, 0], pairs[:, 4])
+    return (
+        pairs[:, :4] if count == 4 or closed else geometry.to_corners(geometry.from_corners(pairs))
+    )
+
+
+def _without_labels(labelled: Sequence[Image], reading: Reading) -> list[Image]:
+    """The images that have no label file, which YOLO takes for background."""
+    paired = {image.path for image in labelled}
+    folders, images = {path.parent for path in paired if path}, []
     for path in reading.finder.files if reading.layout.whole and not reading.predictions else ():
         if path not in paired and (path.parent in folders or str(path) in reading.layout.listed):
             reading.report(
                 "unpaired", path, 0, "has no label file, which in YOLO makes it background"
             )
             images.append(replace(reading.image(str(path), path), label_file=None))
+    return images
+
+
+def _sized(images: Sequence[Image], reading: Reading) -> list[Image]:
     for image in images:
         if image.path is None and image.label_file:
             reading.report(

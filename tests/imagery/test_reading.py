@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 import rasterio
@@ -34,6 +36,13 @@ def test_windows_of_every_format(tmp_path, name, driver, options):
     copy_raster(write_raster(tmp_path / "0.tif", PIXELS), tmp_path / name, driver=driver, **options)
     values, valid = read(tmp_path / name, Window(5, 10, 45, 33))
     assert np.array_equal(values, PIXELS[10:33, 5:45]) and valid is None
+
+
+def test_gdal_names(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(write_raster(tmp_path / "b.tif", PIXELS), "b.tif")
+    for name in (f"/vsizip/{{{tmp_path}/a.zip}}/b.tif", f"GTIFF_DIR:1:{tmp_path}/b.tif"):
+        assert np.array_equal(read(name).values, PIXELS)
 
 
 def test_arrays_in_either_layout_and_open_datasets(tmp_path):

@@ -331,3 +331,16 @@ def test_inspect_names_each_problem_with_its_file_and_line(tmp_path, drawn):
 def test_inspect_finds_the_ten_repeats_of_ssdd(data):
     problems = aslant.inspect(data / "ssdd").problems
     assert sum(problem.kind == "same image in two splits" for problem in problems) == 10
+
+
+def test_namesakes_in_subfolders_keep_their_own_detections(tmp_path, model, drawn):
+    for name, pixels in (("north", drawn[:384, :320]), ("south", drawn[384:, :384])):
+        (tmp_path / name).mkdir()
+        write_raster(tmp_path / name / "a.tif", pixels)
+    model.detect(tmp_path).save(tmp_path / "found.xml")
+    back = aslant.read_labels(tmp_path)
+    pairs = {
+        (back.images[i].path.parent.name, n)
+        for i, n in zip(back.image_ids, back.names, strict=True)
+    }
+    assert pairs == {("north", "storage-tank"), ("south", "tennis-court")}

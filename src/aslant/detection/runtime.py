@@ -1,6 +1,7 @@
 """What a runtime offers, and which one runs a given model."""
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -32,7 +33,7 @@ class Runtime(Protocol):
 
 def load_runtime(model: PathLike, device: str = "auto") -> Runtime:
     """`model` is a bundled name, a run folder, an .onnx file or a .safetensors file."""
-    if device not in ("auto", "cpu") and device.partition(":")[0] != "cuda":
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise OptionError(f"unknown device {device!r}; choose from auto, cpu, cuda, cuda:N")
     files = _model_files(model)
     if device == "auto":

@@ -1,6 +1,7 @@
 """Pixels from anything that GDAL reads."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,13 +18,16 @@ from aslant.imagery.bands import RGB, choose_bands
 from aslant.imagery.georeference import Georeference
 from aslant.imagery.source import Image, Pixels, Source, Window, valid_pixels
 
+_GDAL_NAME = re.compile(r"/vsi|[A-Z]\w+:")  # such as /vsizip/a.zip/b.tif or NETCDF:a.nc:band
+
 
 def open_dataset(path: Path) -> Any:
     """Opens a file with the fastest of GDAL's settings under which it still notices damage."""
     try:
-        with path.open("rb") as file:  # reports a missing or forbidden file in plain words
-            if not file.seek(0, os.SEEK_END):
-                raise ImageError(f"{path}: the file is empty")
+        if not _GDAL_NAME.match(str(path)):
+            with path.open("rb") as file:  # reports a missing or forbidden file in plain words
+                if not file.seek(0, os.SEEK_END):
+                    raise ImageError(f"{path}: the file is empty")
         dataset = rasterio.open(path)
         if dataset.driver == "GTiff" and dataset.compression is None and not _in_rows(dataset):
             # Direct reads are three times as fast, but take a truncated *striped* file for whole.

@@ -12,6 +12,7 @@ from aslant.imagery.source import Pixels, Source, Window
 
 _SAMPLE_PIXELS = 500_000
 _BLACK_PERCENTILE = 0.1
+_NEARLY_BLACK = 0.2
 _MID_TONE, _DARKEST_MID_TONE = 0.35, 0.1
 _USUAL_GAMMA, _STRONGEST_GAMMA = 0.5, 0.25
 _LOWEST_DATA = -9998.0  # anything lower is fill that nobody declared
@@ -91,6 +92,10 @@ def measure_tone(
         sample, peak = _linear(sample, rule), float(_linear(np.array(peak), rule))
     black = float(np.percentile(sample, _BLACK_PERCENTILE))
     white = peak if peak > black else float(sample.max())
+    if (
+        0 < black < _NEARLY_BLACK * white
+    ):  # so a picture that was only rescaled comes back as it was
+        black = 0.0
     lit = sample[sample > black]
     if not len(lit):
         return Tone(rule, black, white if white > black else black + max(1, abs(black)))

@@ -26,6 +26,7 @@ class Destination:
     draft: Path
     single: bool
     with_images: bool = False
+    image_root: Path | None = None  # where images stay put, they are named from this folder
 
     @property
     def scratch(self) -> Path:
@@ -43,7 +44,9 @@ class Destination:
         if image.path is None:
             return image.name
         if not self.with_images or self.single:
-            return image.path.name
+            return Path(
+                os.path.relpath(image.path, self.image_root or image.path.parent)
+            ).as_posix()
         copy = self.draft / folder / (as_file_name(image.name) + image.path.suffix)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if image.path.parent == self.scratch:

@@ -1,7 +1,9 @@
 """Writing objects in any format: the checks before, the atomic write, and word of what is lost."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +65,9 @@ class Output:
                     f"{image.label_file or image}: {self.format} needs the size of "
                     f"the image {image.name!r}; see --images"
                 )
-        self.writer.write(objects, destination)
+        folders = {image.path.absolute().parent for image in objects.images if image.path}
+        root = Path(os.path.commonpath(folders)) if folders else None
+        self.writer.write(objects, replace(destination, image_root=root))
         for loss in _losses(objects, self.writer.lacks):
             warn(f"{self.target}: {self.format} {loss}")
 

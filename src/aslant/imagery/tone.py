@@ -11,6 +11,7 @@ from aslant.arrays import Array, Bytes
 from aslant.imagery.source import Pixels, Source, Window
 
 _SAMPLE_PIXELS = 500_000
+_ROWS_IN_CACHE = 8
 _BLACK_PERCENTILE = 0.1
 _NEARLY_BLACK = 0.2
 _MID_TONE, _DARKEST_MID_TONE = 0.35, 0.1
@@ -35,9 +36,12 @@ class Tone:
         values = pixels.values
         if self.rule == "8-bit":
             return values
-        result = self._table.take(values) if values.dtype == np.uint16 else self._curve(values)
+        result = np.empty(values.shape, np.uint8)
+        convert = self._table.take if values.dtype == np.uint16 else self._curve
+        for top in range(0, len(values), _ROWS_IN_CACHE):
+            result[top : top + _ROWS_IN_CACHE] = convert(values[top : top + _ROWS_IN_CACHE])
         if pixels.valid is not None:
-            result *= pixels.valid[..., None]
+            result[~pixels.valid] = 0
         return result
 
     @cached_property
@@ -76,10 +80,9 @@ def measure_tone(
     rule = "amplitude" if source.dtype.kind == "c" else "stretch"
     samples, peak = [np.empty(0, np.float32)], -math.inf
     for window in windows:
-        values = _data_or_nan(source.read(window, step), rule)
-        samples.append(values[::stride, ::stride].flatten())
-        pairs = np.minimum(values[1:], values[:-1])
-        peak = float(np.fmax.reduce(pairs, None, initial=peak))
+        pixels = source.read(window, step)
+        samples.append(_data_or_nan(pixels, np.s_[::stride, ::stride], rule).ravel())
+        peak = max(peak, _peak(pixels, rule))
         if tick:
             tick()
     sample = np.concatenate(samples)
@@ -102,7 +105,22 @@ def measure_tone(
     return Tone(rule, black, white, _gamma((float(np.median(lit)) - black) / (white - black)))
 
 
-def _data_or_nan(pixels: Pixels, rule: str) -> Array:
+def _peak(pixels: Pixels, rule: str) -> float:
+    """The highest value that a pixel and the one below it both reach."""
+    values = _linear(pixels.values, rule)
+    if len(values) < 2:
+        return -math.inf
+    # Sifting out fill is slow, so see first whether the highest pair is data as it stands.
+    row, column, band = np.unravel_index(np.minimum(values[1:], values[:-1]).argmax(), values.shape)
+    pair = _data_or_nan(pixels, np.s_[row : row + 2, column : column + 1], rule)[..., band]
+    if not np.isnan(pair).any():
+        return float(pair.min())
+    data = _data_or_nan(pixels, np.s_[:, :], rule)
+    return float(np.fmax.reduce(np.minimum(data[1:], data[:-1]), None, initial=-math.inf))
+
+
+def _data_or_nan(whole: Pixels, part: tuple[slice, slice], rule: str) -> Array:
+    pixels = Pixels(whole.values[part], None if whole.valid is None else whole.valid[part])
     with np.errstate(over="ignore"):
         values = _linear(pixels.values, rule).astype(np.float32)
     fill = ~(values >= _LOWEST_DATA) | (values > 1e30)

@@ -236,9 +236,9 @@ def test_an_area_limits_labels_and_pixels_and_survives_conversion(tmp_path, patc
     pixels = np.asarray(Image.open(next((out / "tiles/images").iterdir())))
     assert pixels[:400, :330].all() and not pixels[400:].any() and not pixels[:, 330:].any()
     aslant.convert(patch, out / "whole", "coco", area=area)
-    assert aslant.read_labels(out / "whole").images[0].area.bounds == pytest.approx(
-        (0, 0, 330, 400), abs=0.01
-    )
+    for part in (out / "whole", out / "whole/annotations/instances_default.json"):
+        area = aslant.read_labels(part).images[0].area
+        assert area.bounds == pytest.approx((0, 0, 330, 400), abs=0.01)
 
 
 # Splits

@@ -320,3 +320,10 @@ def test_classes_that_look_the_same_are_one(write):
         shape["label"] = name
     with pytest.warns(AslantWarning, match="record 2: two spellings"):
         assert aslant.read_labels(write("a.json", {"shapes": shapes})).classes == ("big café",)
+
+
+def test_a_file_of_no_known_format_among_labels_is_reported(write, tmp_path):
+    write("a.json", ONE_BOX["anylabeling.json"])
+    write("b.json", {"shape": []})
+    with pytest.warns(AslantWarning, match="b.json: left out: it is not labelme"):
+        assert len(aslant.read_labels(tmp_path)) == 1

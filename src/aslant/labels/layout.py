@@ -43,6 +43,11 @@ class Layout:
             self._folder_splits[folder] = next(filter(None, map(split_named, names)), "")
         return self._folder_splits[folder]
 
+    def manifest_file(self) -> Path | None:
+        """In the root, or above it where that is a part of a converted data set."""
+        folders = self.root, *_above(self.root)
+        return next(filter(Path.is_file, (folder / MANIFEST for folder in folders)), None)
+
     def __post_init__(self) -> None:
         self._folder_splits: dict[str, str] = {}
 

@@ -1,5 +1,6 @@
 """Reading any export as it is: which format, which files, which images."""
 
+import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,11 +18,11 @@ from aslant.labels.coverage import round_labelled_patches, within_polygons
 from aslant.labels.dataset import Dataset
 from aslant.labels.documents import Document
 from aslant.labels.formats import dota_tasks
-from aslant.labels.layout import MANIFEST, Layout, survey
+from aslant.labels.layout import Layout, survey
 from aslant.labels.manifest import Manifest, area_key
-from aslant.labels.pairing import ImageFinder
+from aslant.labels.pairing import ImageFinder, split_named
 from aslant.labels.polygons import Polygons
-from aslant.labels.problems import Problem, warn_of
+from aslant.labels.problems import Problem, place, warn_of
 from aslant.labels.reader import Reading
 from aslant.labels.vector import split_layer_name
 from aslant.objects import Objects
@@ -55,7 +56,7 @@ def read_dataset(
     reading = Reading(
         layout, ImageFinder(layout.image_files), class_field, problems=layout.problems
     )
-    format, documents = _recognise(path, files if path.exists() else [path], format)
+    format, documents = _recognise(path, files if path.exists() else [path], format, reading)
     with gdal_settings():
         objects = _with_unique_names(
             _with_tidy_classes(READERS[format].read(documents, reading), reading)
@@ -65,10 +66,10 @@ def read_dataset(
                 f"{path}: holds no labelled images"
                 + "".join(f"; {p}" for p in reading.problems[:1])
             )
-        manifest = Manifest.read(file) if (file := layout.root / MANIFEST).is_file() else None
-        if manifest and manifest.areas:
-            placed = (replace(i, area=manifest.areas.get(area_key(i))) for i in objects.images)
-            objects = replace(objects, images=tuple(placed))
+        manifest = None
+        if file := layout.manifest_file():
+            manifest = Manifest.read(file)
+            objects = _as_recorded(objects, manifest, os.path.relpath(layout.root, file.parent))
         if heading:
             objects = objects.with_first_edge_as_front()
         problems = (*reading.problems, *_unpaired(objects.images, layout, reading.problems))
@@ -80,31 +81,31 @@ def read_dataset(
 
 
 def read_predictions(
-    path: Path, task: int = 1, images: Sequence[Image] = (), classes: Sequence[str] | None = None
+    path: Path, task: int = 1, images: Sequence[Image] = (), classes: Sequence[str] = ()
 ) -> Objects:
     """Task 1 or Task 2 files, or any label format with scores, on the given images and classes."""
     if path.exists() and (results := dota_tasks.read(path, task)) is not None:
         return results
     layout = survey(path, None)
     known = [image.path for image in images if image.path]
-    layout.classes = layout.classes or (list(classes) if classes else None)
+    unnamed, layout.classes = not layout.classes, layout.classes or list(classes) or None
     reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
-    format, documents = _recognise(path, layout.label_files, None)
+    format, documents = _recognise(path, layout.label_files, None, reading)
     with gdal_settings():
         found = _with_tidy_classes(READERS[format].read(documents, reading), reading)
+    if format == "yolo" and unnamed and len(classes) > 1:
+        message = f"its classes are taken to be {', '.join(classes)}; or list them in classes.txt"
+        reading.report("assumed", path, 0, message)
     warn_of(reading.problems)
     if (unscored := np.isnan(found.scores)).any():
-        raise LabelError(
-            str(
-                Problem(
-                    "", *found.problem_place(int(unscored.argmax())), "a prediction needs a score"
-                )
-            )
-        )
+        where = place(*found.problem_place(int(unscored.argmax())))
+        raise LabelError(f"{where}: a prediction needs a score")
     return found.with_first_edge_as_front() if format == "dota" else found
 
 
-def _recognise(path: Path, files: list[Path], asked: str | None) -> tuple[str, list[Document]]:
+def _recognise(
+    path: Path, files: list[Path], asked: str | None, reading: Reading
+) -> tuple[str, list[Document]]:
     """The one format among the files, or the one asked for, and its documents."""
     asked = READER_ALIASES.get(asked, asked) if asked else None
     if asked is not None and asked not in READERS:
@@ -143,7 +144,12 @@ def _recognise(path: Path, files: list[Path], asked: str | None) -> tuple[str, l
     name, group = next(
         iter(found.items()), ("td500" if text and text[0].suffix == ".gt" else "dota", [])
     )
-    return name, group + [d for d in text if d.suffix in READERS[name].suffixes]
+    group += [document for document in text if document.suffix in READERS[name].suffixes]
+    used, suffixes = set(group), {document.suffix for document in group}
+    for document in unknown:
+        if document not in used and document.suffix in suffixes:
+            reading.report("left out", document.path, 0, f"left out: it is not {name} labels")
+    return name, group
 
 
 def _batches(documents: list[Document]) -> Iterator[list[Document]]:
@@ -152,6 +158,13 @@ def _batches(documents: list[Document]) -> Iterator[list[Document]]:
     text = (document for document in documents if document.suffix in _LINE_FORMATS)
     for _, batch in groupby(text, lambda d: (str(d.path)[: -len(d.path.name)], d.suffix)):
         yield list(batch)
+
+
+def _as_recorded(objects: Objects, manifest: Manifest, subfolder: str) -> Objects:
+    """With each image's labelled area, and the split that the folder of a part stands for."""
+    images = [replace(i, split=i.split or split_named(subfolder)) for i in objects.images]
+    placed = (replace(image, area=manifest.areas.get(area_key(image))) for image in images)
+    return replace(objects, images=tuple(placed))
 
 
 def _with_tidy_classes(objects: Objects, reading: Reading) -> Objects:

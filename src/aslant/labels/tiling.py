@@ -16,7 +16,7 @@ from aslant import geometry
 from aslant.cores import usable_cores
 from aslant.errors import LabelError, OptionError, warn
 from aslant.geometry.index import meeting_pairs
-from aslant.imagery import Image, ReadOptions, Scene, Window, gdal_settings, open_source
+from aslant.imagery import Image, ReadOptions, Scene, Tone, Window, gdal_settings, open_source
 from aslant.imagery.array import Preloaded
 from aslant.imagery.saving import TILE_FORMATS, blank_outside, save_tile
 from aslant.imagery.source import Pixels
@@ -26,6 +26,7 @@ from aslant.objects import WHOLE_ENOUGH, Objects, shares_inside
 _ROW_CACHE_BYTES = 512 << 20
 _READ_AT_ONCE = 200_000_000  # bytes; a smaller scene is decoded in one piece, which is faster
 _TILES_IN_MEMORY = 16
+Spread = Callable[..., Iterable[Any]]  # `map`, or a pool's
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def cut_into_tiles(
                 progress(done / len(cutters))
     finally:
         pool.shutdown(cancel_futures=True)
-    for rule, image in {cutter.rule: cutter.image for cutter in cutters}.items():
+    for rule, image in {cutter.tone.rule: cutter.image for cutter in cutters}.items():
         if rule != "8-bit":
             warn(f"{image}: tiles have 8 bits, scaled scene by scene by the rule {rule!r}")
     tiles = Objects.join([part for cutter in cutters for part in cutter.parts], scenes.classes)
@@ -89,54 +90,42 @@ class _Cutter:
 
     def __init__(self, number: int, labels: Objects, tiling: Tiling, folder: Path) -> None:
         self._number, self._labels, self._tiling, self._folder = number, labels, tiling, folder
-        self.image, self.rule = labels.images[0], "8-bit"
+        self.image, self.tone = labels.images[0], Tone()
         self.parts: list[Objects] = []
         self.cuts: list[Cut] = []
 
-    def run(self, spread: Callable[..., Iterable[Any]]) -> None:
-        with (
-            gdal_settings(None),
-            closing(open_source(self.image.path, self.image.name, self._tiling.reading)) as file,
-        ):
-            small = (
-                file.image.width * file.image.height * file.bands * file.dtype.itemsize
-                <= _READ_AT_ONCE
-            )
-            source = Preloaded(file) if small else file
-            self.image = replace(self.image, georeference=source.image.georeference)
-            tone = None
+    def run(self, spread: Spread) -> None:
+        path, reading = self.image.path, self._tiling.reading
+        with gdal_settings(None), closing(open_source(path, self.image.name, reading)) as file:
+            self.image = replace(self.image, georeference=file.image.georeference)
+            size = file.image.width * file.image.height * file.bands * file.dtype.itemsize
+            source = Preloaded(file) if size <= _READ_AT_ONCE else file
             for scale in dict.fromkeys(self._tiling.scales):
-                scene = Scene(source, (scale, scale))
-                lefts, tops = (
-                    self._tiling.starts(scene.whole.width),
-                    self._tiling.starts(scene.whole.height),
-                )
-                size = self._tiling.size
-                windows = [
-                    Window(x, y, x + size, y + size).within(scene.whole)
-                    for y in tops
-                    for x in lefts
-                ]
-                area = self.image.area and affinity.scale(
-                    self.image.area, *scene.scale, origin=(0, 0)
-                )
-                wanted = [w for w in windows if area is None or (area & shapely.box(*w)).area > 0]
-                if tone is None:
-                    scene.measure_tone(wanted)
-                scene.tone = tone = tone or scene.tone
-                self.rule, tiles = tone.rule, dict[Window, Image | None]()
-                for start in range(0, len(wanted), _TILES_IN_MEMORY):
-                    batch = wanted[start : start + _TILES_IN_MEMORY]
-                    write = partial(self._write, scene, scale, area)
-                    tiles.update(
-                        zip(batch, spread(write, batch, list(map(scene.fetch, batch))), strict=True)
-                    )
-                names = [tile.name if (tile := tiles.get(window)) else None for window in windows]
-                sides = [windows[0].width, windows[0].height]
-                self.cuts.append(Cut(self._number, list(scene.scale), sides, lefts, tops, names))
-                self.parts.append(
-                    self._labels_of({w: tile for w, tile in tiles.items() if tile}, scene)
-                )
+                self._cut(Scene(source, (scale, scale)), scale, spread)
+
+    def _cut(self, scene: Scene, scale: float, spread: Spread) -> None:
+        whole, size = scene.whole, self._tiling.size
+        lefts, tops = self._tiling.starts(whole.width), self._tiling.starts(whole.height)
+        windows = [Window(x, y, x + size, y + size).within(whole) for y in tops for x in lefts]
+        area, wanted = self.image.area, windows
+        if area is not None:
+            area = affinity.scale(area, *scene.scale, origin=(0, 0))
+            wanted = [window for window in windows if (area & shapely.box(*window)).area > 0]
+        if not self.cuts:  # every scale gets the tone of the first
+            scene.measure_tone(wanted)
+            self.tone = scene.tone
+        scene.tone = self.tone
+
+        tiles: dict[Window, Image] = {}
+        for start in range(0, len(wanted), _TILES_IN_MEMORY):
+            batch = wanted[start : start + _TILES_IN_MEMORY]
+            fetched = list(map(scene.fetch, batch))
+            written = spread(partial(self._write, scene, scale, area), batch, fetched)
+            tiles |= {window: tile for window, tile in zip(batch, written, strict=True) if tile}
+        names = [tiles[window].name if window in tiles else None for window in windows]
+        sides = [windows[0].width, windows[0].height]
+        self.cuts.append(Cut(self._number, list(scene.scale), sides, lefts, tops, names))
+        self.parts.append(self._labels_of(tiles, scene))
 
     def _write(
         self, scene: Scene, scale: float, area: Any, window: Window, fetched: Pixels

@@ -15,12 +15,11 @@ from aslant.evaluation import Protocol, Scores, score
 from aslant.files import PathLike
 from aslant.imagery import Image
 from aslant.imagery.headers import describe
-from aslant.labels.checks import shape_problems
+from aslant.labels.checks import warn_before_use
 from aslant.labels.dataset import Dataset
 from aslant.labels.layout import MANIFEST
 from aslant.labels.manifest import Manifest
-from aslant.labels.pairing import split_named
-from aslant.labels.problems import warn_of
+from aslant.labels.pairing import require_found, split_named
 from aslant.labels.reading import read_predictions
 from aslant.labels.splitting import with_val_split
 from aslant.objects import Objects
@@ -51,7 +50,7 @@ def evaluate(
     stated = dataset.format not in ("dota", "yolo")  # sizes in the label files, to be checked
     dataset = dataset.measured() if model is not None or stated else dataset
     truth, notes = dataset.objects, [f"split {name}" for name in dataset.splits if name]
-    warn_of([*dataset.problems, *(p for p in shape_problems(truth) if p.kind != "partly outside")])
+    warn_before_use(dataset)
     manifest = Manifest.read(Path(tiles) / MANIFEST) if tiles else dataset.manifest
     if model is None:
         origin = str(predictions)
@@ -91,11 +90,7 @@ def _chosen_split(data: PathLike, options: LabelOptions, split: str | None) -> D
 
 
 def _detect(model: Model, truth: Objects, options: dict[str, Any]) -> Objects:
-    for image in truth.images:
-        if image.path is None:
-            raise LabelError(
-                f"{image.label_file}: its image {image.name!r} was not found; see --images"
-            )
+    require_found(truth.images)
     whole = [image for image in truth.images if image.area is None]
     runs = [(whole, None)] * bool(whole)
     runs += [([image], _on_map(image)) for image in truth.images if image.area is not None]

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 from aslant.errors import OptionError, OutputError, warn
 from aslant.files import PathLike, check_targets
 from aslant.imagery import ReadOptions
-from aslant.labels.checks import shape_problems
+from aslant.labels.checks import warn_before_use
 from aslant.labels.dataset import Dataset
 from aslant.labels.layout import MANIFEST
 from aslant.labels.manifest import Manifest, area_key
@@ -101,12 +101,7 @@ def convert(
 
     dataset = open_dataset(data, options)
     dataset = (dataset.only(split) if split else dataset).measured(georeference=tiling is None)
-    warn_of(
-        [
-            *dataset.problems,
-            *(p for p in shape_problems(dataset.objects) if p.kind != "partly outside"),
-        ]
-    )
+    warn_before_use(dataset)
     if val is None and output.format == "yolo" and not split:  # its trainers insist on one
         val = VAL_SHARE
     if val and "val" not in dataset.splits:

@@ -6,14 +6,13 @@
 3. NMS removes what two windows both saw whole.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import shapely
 
 from aslant import geometry
 from aslant.arrays import Array, Bools, Floats, Ints
-from aslant.card import Card
 from aslant.detection.grid import Grid
 from aslant.geometry.index import connected_groups
 
@@ -21,6 +20,16 @@ _ENOUGH_CONTEXT = 32.0  # pixels from a seam at which a window's view counts as 
 _SEAM_MARGIN, _SEAM_MARGIN_SHARE = 4.0, 0.1  # a box this near a seam (pixels + size) may be cut
 _AGREEMENT = 0.4  # IoU of two pieces inside the overlap of their windows
 _CREDIBLE = 0.3  # a piece needs this share of its partner's score to change it
+
+
+class NmsLimits(Protocol):
+    """The IoU above which two boxes are one object. A model's card says so."""
+
+    @property
+    def nms(self) -> float: ...
+
+    @property
+    def nms_across_classes(self) -> float: ...
 
 
 class Sightings(NamedTuple):
@@ -40,13 +49,15 @@ class Sightings(NamedTuple):
         none = Sightings(np.empty((0, 5)), *np.empty((2, 0)), *np.empty((2, 0), np.intp))
         return Sightings(*map(np.concatenate, zip(none, *parts, strict=True)))
 
-    def suppressed(self, card: Card) -> "Sightings":
+    def suppressed(self, limits: NmsLimits) -> "Sightings":
         """Those that survive NMS, best first."""
-        kept = geometry.nms(self.boxes, self.scores, card.nms, self.labels, card.nms_across_classes)
+        kept = geometry.nms(
+            self.boxes, self.scores, limits.nms, self.labels, limits.nms_across_classes
+        )
         return self.take(kept)
 
 
-def merge(seen: Sightings, grid: Grid, card: Card) -> Sightings:
+def merge(seen: Sightings, grid: Grid, limits: NmsLimits) -> Sightings:
     """`seen` has been through NMS window by window. The result is sorted best first."""
     if len(grid.windows) == 1:
         return seen
@@ -57,7 +68,7 @@ def merge(seen: Sightings, grid: Grid, card: Card) -> Sightings:
     best = _clearance(bounds, grid.seams[grid.most_central(seen.boxes[:, :2])])
     seen_better = (best >= margin) & (own < np.minimum(best - _SEAM_MARGIN, _ENOUGH_CONTEXT))
     keep, cut = np.flatnonzero(~seen_better.any(1)), (own < margin).sum(1) > 0
-    return _join_pieces(seen.take(keep), cut[keep], grid).suppressed(card)
+    return _join_pieces(seen.take(keep), cut[keep], grid).suppressed(limits)
 
 
 def _clearance(bounds: Floats, seams: Floats) -> Floats:

@@ -46,7 +46,7 @@ def load_runtime(model: PathLike, device: str = "auto") -> Runtime:
         raise ModelError(
             f"{model}: an .onnx model runs on the CPU; CUDA takes the .safetensors file"
         )
-    if find_spec("torch") is None or find_spec("safetensors") is None:
+    if not _torch_installed():
         raise ModelError(f"{files['.safetensors']}: needs torch; install Aslant's [train] extra")
     from aslant.detection.torch_runtime import TorchRuntime
 
@@ -69,13 +69,17 @@ def _model_files(model: PathLike) -> dict[str, Path]:
     return {path.suffix.lower(): path}
 
 
+def _torch_installed() -> bool:
+    return all(map(find_spec, ("torch", "safetensors")))
+
+
 def _cuda_present() -> bool:
     """Looks for the driver first, since importing torch takes seconds."""
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    if find_spec("torch") is None or find_spec("safetensors") is None:
+    if not _torch_installed():
         return False
     import torch
 

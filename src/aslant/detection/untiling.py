@@ -1,23 +1,27 @@
 """Any tool's predictions on tiles, put back into their scenes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aslant import geometry
-from aslant.card import Card
 from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings, merge
 from aslant.labels.manifest import Manifest
 from aslant.labels.pairing import stem_of
 from aslant.objects import Objects
 
-_SAME_OBJECT = 0.5  # IoU; lenient, as the tool has done its own NMS within each tile
+
+class _Lenient(NamedTuple):
+    """The tool has done its own NMS within each tile."""
+
+    nms: float = 0.5
+    nms_across_classes: float = 1.0
 
 
 def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
     """Merges seam by seam at each scale, then across scales. Boxes become rectangles."""
     assert manifest.scenes is not None
-    classes = found.classes or ("none",)
-    rules = Card("tiles", classes, (0,) * len(classes), nms=_SAME_OBJECT, nms_across_classes=1)
     tile_rows = {stem_of(image.name): rows for image, rows in found.rows_by_image()}
     by_scene: dict[int, list[Sightings]] = {}
     for cut in manifest.cuts:
@@ -28,12 +32,12 @@ def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
                 columns = found.headings[rows], found.scores[rows], found.labels[rows]
                 parts.append(Sightings(boxes, *columns, np.full(len(rows), index)))
         if parts:
-            merged = merge(Sightings.join(parts), grid, rules)
+            merged = merge(Sightings.join(parts), grid, _Lenient())
             boxes = geometry.from_corners(geometry.to_corners(merged.boxes) / cut.scale)
             by_scene.setdefault(cut.scene, []).append(merged._replace(boxes=boxes))
     scenes = []
     for scene, scales in by_scene.items():
-        seen = Sightings.join(scales).suppressed(rules)
+        seen = Sightings.join(scales).suppressed(_Lenient())
         corners, image = (
             geometry.to_corners(seen.boxes, seen.headings),
             manifest.scenes.images[scene],

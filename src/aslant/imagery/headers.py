@@ -22,7 +22,7 @@ def describe_all(
 ) -> tuple[list[Image], list[tuple[Path, str]]]:
     """The images with their true sizes, and the files that would not open, with the cause.
 
-    Without `georeference`, plain pictures go to Pillow, which opens them ten times as fast.
+    Without `georeference`, plain pictures go to Pillow, which opens them faster.
     """
     described: list[Image] = []
     failures: list[tuple[Path, str]] = []

@@ -95,10 +95,8 @@ def measure_tone(
         sample, peak = _linear(sample, rule), float(_linear(np.array(peak), rule))
     black = float(np.percentile(sample, _BLACK_PERCENTILE))
     white = peak if peak > black else float(sample.max())
-    if (
-        0 < black < _NEARLY_BLACK * white
-    ):  # so a picture that was only rescaled comes back as it was
-        black = 0.0
+    if 0 < black < _NEARLY_BLACK * white:
+        black = 0.0  # so a picture that was only rescaled comes back as it was
     lit = sample[sample > black]
     if not len(lit):
         return Tone(rule, black, white if white > black else black + max(1, abs(black)))

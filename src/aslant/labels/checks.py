@@ -8,15 +8,20 @@ import numpy as np
 from aslant import geometry
 from aslant.arrays import Bools
 from aslant.imagery.likeness import same_pictures
-from aslant.labels.dataset import SPLITS
-from aslant.labels.problems import Problem, place
+from aslant.labels.dataset import SPLITS, Dataset
+from aslant.labels.problems import Problem, place, warn_of
 from aslant.objects import CUT, Objects, shares_inside
 
 _SAME_OBJECT = 0.9  # IoU
 _SLACK = 1.0  # pixels by which a corner may lie outside
 
 
-def shape_problems(objects: Objects) -> Iterator[Problem]:
+def warn_before_use(dataset: Dataset) -> None:
+    """Of what reading found, and of useless shapes. A corner outside is too common to mention."""
+    warn_of([*dataset.problems, *shape_problems(dataset.objects, stray_corners=False)])
+
+
+def shape_problems(objects: Objects, stray_corners: bool = True) -> Iterator[Problem]:
     """Objects without area, and those that reach outside an image of known size."""
     yield from _each(
         objects, np.abs(geometry.quad_areas(objects.corners)) < 1e-6, "no area", "has no area"
@@ -30,7 +35,10 @@ def shape_problems(objects: Objects) -> Iterator[Problem]:
     wholly = beyond.copy()
     wholly[beyond] = shares_inside(objects.corners[beyond], frames[beyond]) == 0
     yield from _each(objects, wholly, "outside the image", "lies wholly outside the image")
-    yield from _each(objects, beyond & ~wholly, "partly outside", "has a corner outside the image")
+    if stray_corners:
+        yield from _each(
+            objects, beyond & ~wholly, "partly outside", "has a corner outside the image"
+        )
 
 
 def _each(objects: Objects, chosen: Bools, kind: str, message: str) -> Iterator[Problem]:

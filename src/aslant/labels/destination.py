@@ -15,6 +15,7 @@ from aslant.imagery import Image
 from aslant.objects import Objects
 
 _SIDE_SUFFIXES = (".aux.xml", ".j2w", ".jgw", ".msk", ".pgw", ".prj", ".rpb", ".tfw", ".wld")
+FLAGS = ("difficult", "front")
 _SQUARE_ENOUGH = 0.02  # pixels; allows for corners that were rounded to two decimals
 
 
@@ -25,7 +26,7 @@ class Destination:
     target: Path
     draft: Path
     single: bool
-    with_images: bool = False
+    with_images: bool = False  # only ever for a folder
     image_root: Path | None = None  # where images stay put, they are named from this folder
 
     @property
@@ -43,7 +44,7 @@ class Destination:
         """Puts the image into `folder` if images go along. Returns the file name to refer to."""
         if image.path is None:
             return image.name
-        if not self.with_images or self.single:
+        if not self.with_images:
             return Path(
                 os.path.relpath(image.path, self.image_root or image.path.parent)
             ).as_posix()
@@ -66,7 +67,7 @@ class Destination:
     def path_to(self, image: Image, folder: str) -> str:
         """Like `place`, but a path that leads from `folder` to the image wherever that is."""
         name = self.place(image, folder)
-        if image.path is None or (self.with_images and not self.single):
+        if image.path is None or self.with_images:
             return name
         start = self.target.parent if self.single else self.target / folder
         return Path(os.path.relpath(image.path.resolve(), start.resolve())).as_posix()
@@ -82,6 +83,11 @@ class Shape(NamedTuple):
     front: bool  # whether the first edge is known to be the front
     score: float | None
     row: int
+
+    @property
+    def flags(self) -> list[str]:
+        """The names of those of `FLAGS` that are set."""
+        return [flag for flag in FLAGS if getattr(self, flag)]
 
 
 def shapes_by_image(objects: Objects) -> Iterator[tuple[Image, list[Shape]]]:

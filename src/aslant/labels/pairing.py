@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from aslant.errors import LabelError
-from aslant.imagery import IMAGE_SUFFIXES
+from aslant.imagery import IMAGE_SUFFIXES, Image
 
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|val|id|idation)?(?![a-z])")
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts one before each file name
@@ -31,6 +31,15 @@ def stem_of(reference: str) -> str:
 
 def _key(stem: str) -> str:
     return unicodedata.normalize("NFC", stem).casefold()  # macOS stores accents decomposed
+
+
+def require_found(images: Iterable[Image]) -> None:
+    """For jobs that need the pixels of every labelled image."""
+    for image in images:
+        if image.path is None:
+            raise LabelError(
+                f"{image.label_file}: its image {image.name!r} was not found; see --images"
+            )
 
 
 class ImageFinder:

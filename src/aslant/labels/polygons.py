@@ -24,8 +24,8 @@ _RING = np.c_[np.r_[_SIDE, [1] * 4, 1 - _SIDE, [0] * 4], np.r_[[0] * 4, _SIDE, [
 class Polygons:
     """With no CRS, coordinates are an image's own: on its map if it has one, and else pixels.
 
-    Image positions are brought to the polygons, never the reverse, since a coastline or a country
-    does not survive projection into one image's zone.
+    Tests bring image positions to the polygons, since a coastline or a country does not survive
+    projection into one image's zone. Only the part near an image is ever moved into its pixels.
     """
 
     name: str

@@ -26,7 +26,7 @@ def with_val_split(
 ) -> Dataset:
     """Holds out about `share` of the images in train, or in no split, unless there is a val.
 
-    With too few scenes for that, each is cut into blocks, and appears in both with its own area.
+    With `blocks`, a lone image is cut into blocks, and appears in both with its own area.
     """
     if not 0 < share < 1:
         raise OptionError(f"the share for val must be between 0 and 1, not {share}")
@@ -97,7 +97,7 @@ def _runs(scenes: list[list[int]], images: Sequence[Image]) -> list[list[int]]:
 
 
 def _pick(groups: list[list[int]], share: float, rng: np.random.Generator) -> set[int]:
-    """Whole groups that add up to about `share`; or the smallest, if that is no more than half."""
+    """Whole groups that add up to about `share`; or the smallest, if all are too large for that."""
     total, held = sum(map(len, groups)), set[int]()
     for index in rng.permutation(len(groups)):
         if (

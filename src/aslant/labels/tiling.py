@@ -14,13 +14,14 @@ from shapely import affinity
 
 from aslant import geometry
 from aslant.cores import usable_cores
-from aslant.errors import LabelError, OptionError, warn
+from aslant.errors import OptionError, warn
 from aslant.geometry.index import meeting_pairs
 from aslant.imagery import Image, ReadOptions, Scene, Tone, Window, gdal_settings, open_source
 from aslant.imagery.array import Preloaded
 from aslant.imagery.saving import TILE_FORMATS, blank_outside, save_tile
 from aslant.imagery.source import Pixels
 from aslant.labels.manifest import Cut, Manifest
+from aslant.labels.pairing import require_found
 from aslant.objects import WHOLE_ENOUGH, Objects, shares_inside
 
 _ROW_CACHE_BYTES = 512 << 20
@@ -57,11 +58,7 @@ def cut_into_tiles(
     scenes: Objects, tiling: Tiling, folder: Path, progress: Callable[[float], None]
 ) -> tuple[Objects, Manifest]:
     """Writes the tiles' pixels into `folder`, and returns their labels."""
-    for image in scenes.images:
-        if image.path is None:
-            raise LabelError(
-                f"{image.label_file}: its image {image.name!r} was not found; see --images"
-            )
+    require_found(scenes.images)
     pool = ThreadPoolExecutor(usable_cores())
     try:
         with gdal_settings(_ROW_CACHE_BYTES):

@@ -54,7 +54,7 @@ class Output:
         with atomic(self.target) as draft:
             if not self.single:
                 draft.mkdir()
-            yield Destination(self.target, draft, self.single, with_images)
+            yield Destination(self.target, draft, self.single, with_images and not self.single)
             for file in draft.rglob("*") if self.target.is_dir() else ():
                 self._check_replacing(self.target / file.relative_to(draft))
 

@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from aslant.labels.destination import Destination, Shape, shapes_by_image
+from aslant.labels.destination import FLAGS, Destination, Shape, shapes_by_image
 from aslant.labels.documents import Document
 from aslant.labels.reader import Collector, Reading, is_set, rectangle, upright
 from aslant.objects import Objects
 
-_FLAGS = ("difficult", "front")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -84,13 +83,13 @@ def write(objects: Objects, destination: Destination) -> None:
     def element(shape: Shape) -> Any:
         tag, given = _geometry(shape)
         given |= {"label": shape.name, "source": "auto" if shape.score else "manual", "occluded": 0}
-        extras = {flag: "true" for flag in _FLAGS if getattr(shape, flag)}
+        extras = dict.fromkeys(shape.flags, "true")
         extras |= {} if shape.score is None else {"score": text(shape.score)}
         children = (E.attribute(value, name=name) for name, value in extras.items())
         return E(tag, {name: text(value) for name, value in given.items()}, *children)
 
     def definition(name: str) -> Any:
-        kinds = [(flag, "checkbox", "false") for flag in _FLAGS] + [("score", "text", "")]
+        kinds = [(flag, "checkbox", "false") for flag in FLAGS] + [("score", "text", "")]
         attributes = (
             E.attribute(
                 E.name(n),

@@ -21,7 +21,6 @@ from aslant.objects import Objects
 
 _LOCAL_FILES = "/data/local-files/?d="
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels", "choices")
-_FLAGS = ("difficult", "front")
 Region = dict[str, Any]  # a result's value together with its image size and notes
 
 
@@ -152,7 +151,7 @@ def write(objects: Objects, destination: Destination) -> None:
     for image, shapes in shapes_by_image(objects):
         folder = f"images/{image.split}".rstrip("/")
         name = destination.place(image, folder)
-        name = f"{folder}/{name}" if destination.with_images and not destination.single else name
+        name = f"{folder}/{name}" if destination.with_images else name
         data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
         data |= {"split": image.split} if image.split else {}
         tasks.append({"data": data, key: [{"result": [_result(shape, image) for shape in shapes]}]})
@@ -183,7 +182,7 @@ def _result(shape: Shape, image: Image) -> dict[str, Any]:
         "to_name": "image",
     }
     result |= {"original_width": image.width, "original_height": image.height, "image_rotation": 0}
-    notes = " ".join(flag for flag in _FLAGS if getattr(shape, flag))
+    notes = " ".join(shape.flags)
     result |= {"meta": {"text": [notes]}} if notes else {}
     result |= {} if shape.score is None else {"score": shape.score}
     return result | {"value": value | {kind: [shape.name]}}

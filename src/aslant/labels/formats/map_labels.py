@@ -9,9 +9,9 @@ import shapely
 
 from aslant import geometry
 from aslant.arrays import Array, Bools, Floats, Ints
-from aslant.errors import ImageError, LabelError
+from aslant.errors import LabelError
 from aslant.imagery import Image
-from aslant.imagery.headers import describe
+from aslant.imagery.headers import describe_all
 from aslant.labels.documents import Document
 from aslant.labels.polygons import POLYGONAL, Polygons
 from aslant.labels.problems import place
@@ -31,14 +31,11 @@ def recognise(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document], reading: Reading) -> Objects:
-    rasters = []
-    for path in reading.finder.files:
-        try:
-            image = describe(path)
-        except ImageError as error:
-            reading.report("unreadable image", path, 0, str(error).removeprefix(f"{path}: "))
-        else:
-            rasters += [image] if image.georeference else []
+    nearby = [Image(path.stem, path) for path in reading.finder.files]
+    images, failures = describe_all(nearby, georeference=True)
+    for path, cause in failures:
+        reading.report("unreadable image", path, 0, cause)
+    rasters = [image for image in images if image.georeference]
     parts = [part for document in documents for part in _read_file(document.path, rasters, reading)]
     return Objects.join(parts).with_equal_images_joined()
 
@@ -111,7 +108,8 @@ def _class_names(layer: Layer, usable: Bools, reading: Reading) -> list[str]:
     for row in np.flatnonzero(usable).tolist():
         if not names[row]:
             raise LabelError(f"{place(path, row + 1)}: its class field {field!r} is empty")
-    return [name or max(names) for name in names]  # shapes that are left out add no class
+    known = max(names, default="")  # so that shapes which are left out add no class
+    return [name or known for name in names]
 
 
 def _as_name(value: object) -> str:

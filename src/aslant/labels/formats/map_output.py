@@ -129,7 +129,7 @@ def write_through_ogr(objects: Objects, destination: Destination, driver: str) -
 
 
 def _as_wkb(rings: Floats) -> Array:
-    """Every record has one layout, so NumPy can do this ten times as fast as shapely."""
+    """Every record has one layout, so NumPy can fill them all without a geometry object each."""
     records = np.empty(len(rings), _WKB_POLYGON)
     records["little_endian"], records["ring"] = 1, rings
     records["header"] = 3, 1, 5  # a polygon, of one ring, of five points

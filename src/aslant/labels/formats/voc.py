@@ -57,7 +57,6 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
                     front,
                     keypoints=bow,
                 )
-        del document.xml  # thousands of trees would add up
     return found.finish()
 
 

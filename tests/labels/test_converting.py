@@ -344,3 +344,13 @@ def test_namesakes_in_subfolders_keep_their_own_detections(tmp_path, model, draw
         for i, n in zip(back.image_ids, back.names, strict=True)
     }
     assert pairs == {("north", "storage-tank"), ("south", "tennis-court")}
+
+
+def test_predictions_on_tiles_may_have_keypoints(tmp_path):
+    source = dota_scene(tmp_path / "in", [40, 30, 90, 30, 90, 60, 40, 60], ["a"])
+    aslant.convert(source, tmp_path / "tiles", "coco", tile=256)
+    content = json.loads((tmp_path / "tiles/annotations/instances_default.json").read_text())
+    for record in content["annotations"]:
+        record |= {"score": 0.9, "keypoints": [45, 45, 2]}
+    (tmp_path / "found.json").write_text(json.dumps(content))
+    assert aslant.evaluate(tmp_path / "tiles", predictions=tmp_path / "found.json").ap == 1

@@ -1,5 +1,6 @@
 """Any tool's predictions on tiles, put back into their scenes."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,4 +47,5 @@ def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
         scenes.append(objects.with_first_edge_as_front(np.isfinite(seen.headings)))
     # What is on no tile passes through, for the scorer to match or to report.
     others = found.of_images([stem_of(image.name) in tile_rows for image in found.images])
+    others = replace(others, keypoints=others.keypoints[:, :0])  # merged objects have none either
     return Objects.join([*scenes, others], found.classes)

@@ -11,7 +11,7 @@ from aslant.api.model import Model, load
 from aslant.detection.settings import RANKING_SCORE
 from aslant.detection.untiling import back_into_scenes
 from aslant.errors import LabelError, OptionError
-from aslant.evaluation import Protocol, Scores, score
+from aslant.evaluation import Protocol, Scores, Trial
 from aslant.files import PathLike
 from aslant.imagery import Image
 from aslant.imagery.headers import describe
@@ -46,40 +46,52 @@ def evaluate(
         raise OptionError("give either a model or predictions to evaluate")
     protocol = Protocol(task, eleven_points)
     reading = {name: options.pop(name) for name in LabelOptions.__annotations__ if name in options}
-    dataset = _chosen_split(data, cast(LabelOptions, reading), split)
+    dataset = chosen_split(data, cast(LabelOptions, reading), split)
     stated = dataset.format not in ("dota", "yolo")  # sizes in the label files, to be checked
     dataset = dataset.measured() if model is not None or stated else dataset
-    truth, notes = dataset.objects, [f"split {name}" for name in dataset.splits if name]
     warn_before_use(dataset)
-    manifest = Manifest.read(Path(tiles) / MANIFEST) if tiles else dataset.manifest
-    if model is None:
-        origin = str(predictions)
-        images = open_dataset(tiles, {}).objects.images if tiles else truth.images
-        found = read_predictions(Path(origin), task, images, truth.classes)
-    else:
+    if model is not None:
         model = model if isinstance(model, Model) else load(model)
-        options = {"score": RANKING_SCORE, **options}
-        origin, found = model.card.name, _detect(model, truth, options)
-        notes.append(f"detections scoring {options['score']} or more")
+        return try_model(model, dataset, tiles, **options).scores(protocol)
+    origin, truth = str(predictions), dataset.objects
+    images = open_dataset(tiles, {}).objects.images if tiles else truth.images
+    found = read_predictions(Path(origin), task, images, truth.classes)
+    return _trial(origin, found, dataset, tiles).scores(protocol)
+
+
+def try_model(
+    model: Model, dataset: Dataset, tiles: PathLike | None = None, **options: Any
+) -> Trial:
+    """Runs a model over the labelled images. The options go to `Model.detect`."""
+    options = {"score": RANKING_SCORE, **options}
+    found = _detect(model, dataset.objects, options)
+    note = f"detections scoring {options['score']} or more"
+    return _trial(model.card.name, found, dataset, tiles, note)
+
+
+def _trial(
+    name: str, found: Objects, dataset: Dataset, tiles: PathLike | None, *remarks: str
+) -> Trial:
+    truth = dataset.objects
+    notes = [*(f"split {split}" for split in dataset.splits if split), *remarks]
+    manifest = Manifest.read(Path(tiles) / MANIFEST) if tiles else dataset.manifest
     if manifest and manifest.scenes is not None:
         found = back_into_scenes(found, manifest)
         notes.append("tiles merged back into their scenes")
         if not tiles:
             names = {image.name for image in truth.images}
             used = {cut.scene for cut in manifest.cuts if not names.isdisjoint(cut.tiles)}
+            splits = (*dataset.splits, "")
             scenes = enumerate(manifest.scenes.images)
-            truth = manifest.scenes.of_images(
-                [n in used and i.split in (*dataset.splits, "") for n, i in scenes]
-            )
+            truth = manifest.scenes.of_images([n in used and i.split in splits for n, i in scenes])
     if any(image.area is not None for image in truth.images):
         notes.append("inside the labelled area only")
     if dataset.format == "dota":  # it defines the first corner, where others leave it to chance
         truth = truth.with_first_edge_as_front()
-    scores = score(found, truth, protocol, origin)
-    return replace(scores, protocol="; ".join([scores.protocol, *notes]))
+    return Trial(name, found, truth, tuple(notes))
 
 
-def _chosen_split(data: PathLike, options: LabelOptions, split: str | None) -> Dataset:
+def chosen_split(data: PathLike, options: LabelOptions, split: str | None) -> Dataset:
     wanted = [split_named(split) or split] if split else _DEFAULT_SPLITS
     dataset = open_dataset(data, options, wanted)
     if dataset.splits == [""]:

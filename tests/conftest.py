@@ -31,3 +31,22 @@ def drawn():
     pixels = draw_scene()
     pixels.setflags(write=False)
     return pixels
+
+
+@pytest.fixture(scope="session")
+def bar_data(tmp_path_factory):
+    from drawing import write_bars
+
+    return write_bars(tmp_path_factory.mktemp("bars"))
+
+
+@pytest.fixture(scope="session")
+def bar_run(bar_data, tmp_path_factory):
+    """A whole run on drawn data, and the lines that it printed."""
+    from drawing import TINY
+
+    import aslant
+
+    folder, lines = tmp_path_factory.mktemp("runs") / "bars", []
+    options = {"epochs": 50, "settings": TINY, "heading": True, "device": "cpu"}
+    return aslant.train(bar_data, folder, **options, log=lines.append), lines

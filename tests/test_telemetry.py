@@ -26,7 +26,7 @@ QUANTISE = """
 import numpy, aslant.detection.runtime as runtime
 from aslant.export.graph import to_onnx
 from aslant.export.quantisation import quantise
-from aslant.models.detector import load_detector
+from aslant.models.storage import load_detector
 graph = to_onnx(load_detector(runtime.BUNDLED / "aerial/model.safetensors"))
 samples = numpy.random.default_rng(0).integers(0, 255, (2, 64, 64, 3), "u1")
 assert quantise(graph, samples).ByteSize() < graph.ByteSize() / 3

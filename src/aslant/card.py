@@ -1,13 +1,15 @@
 """What a model says about itself. Stored as JSON in the metadata of its files."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from aslant.design import Design
 from aslant.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no design, scale or window, and their defaults describe it
 METADATA_KEY = "aslant"
+PADDING = 114  # the value that every model takes for "beyond the image"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Card:
     resolution: tuple[float, ...] = ()  # metres a pixel where it works: finest, best, coarsest
     data: tuple[str, ...] = ()  # every data set that the weights descend from
     terms: str = ""
+    scale: float = 1.0  # by which images are enlarged for it, in training and in use
+    window: tuple[int, ...] = ()  # the width and height that a static export takes
+    design: Design = field(default_factory=Design)
 
     def __post_init__(self) -> None:
         if not self.classes or not all(isinstance(name, str) for name in self.classes):
@@ -38,6 +43,11 @@ class Card:
             raise ValueError(f"the scaling rule {self.scaling!r} is unknown")
         if len(self.resolution) not in (0, 3) or len(self.brightness) != 2:
             raise ValueError("resolution needs three numbers and brightness two")
+
+        if len(self.window) not in (0, 2) or not all(0 < side <= 8192 for side in self.window):
+            raise ValueError("the window needs a width and a height")
+        if not 1 / 64 <= self.scale <= 16:
+            raise ValueError("the scale must be from 1/64 to 16")
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
@@ -52,6 +62,6 @@ class Card:
             if (version := fields.pop("format")) > FORMAT_VERSION:
                 raise ModelError(f"{path}: has model format {version}; upgrade Aslant to read it")
             fields |= {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-            return Card(**fields)
+            return Card(**fields | {"design": Design(**fields.get("design", {}))})
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{path}: its model card is damaged: {error}") from error

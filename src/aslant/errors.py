@@ -23,6 +23,10 @@ class OutputError(AslantError):
     """A result cannot be written."""
 
 
+class TrainingError(AslantError):
+    """A run cannot go on."""
+
+
 class OptionError(AslantError, ValueError):
     """An option has a value that makes no sense."""
 

@@ -20,7 +20,7 @@ CARD = Card("test", ("a", "b"), (0.1, 0.1))
 
 def sightings(boxes, scores, windows, labels=0):
     columns = (np.broadcast_to(x, len(boxes)).copy() for x in (np.nan, scores, labels, windows))
-    return Sightings(np.array(boxes, float), *columns)
+    return Sightings(np.array(boxes, float), *columns, np.empty((len(boxes), 0, 2)))
 
 
 def through_windows(boxes, labels, grid):

@@ -16,7 +16,7 @@ from aslant.detection import runtime
 from aslant.detection.runtime import BUNDLED
 from aslant.errors import ModelError
 from aslant.export.graph import to_onnx
-from aslant.models.detector import load_detector, save_detector
+from aslant.models.storage import load_detector, save_detector
 
 AERIAL = BUNDLED / "aerial"
 

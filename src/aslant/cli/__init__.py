@@ -6,12 +6,17 @@ from typing import Annotated
 
 import typer
 
+from aslant.cli.anchors import anchors
+from aslant.cli.compare import compare
 from aslant.cli.console import show_warning, tell
 from aslant.cli.convert import convert
 from aslant.cli.demo import demo
 from aslant.cli.detect import detect
 from aslant.cli.evaluate import evaluate
+from aslant.cli.export import export
 from aslant.cli.inspect import inspect
+from aslant.cli.recipes import recipes
+from aslant.cli.train import train
 from aslant.errors import AslantError, AslantWarning
 
 app = typer.Typer(
@@ -21,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, detect, evaluate, inspect, convert):
+for command in (demo, detect, train, evaluate, inspect, convert, export, recipes, anchors, compare):
     app.command()(command)
 
 

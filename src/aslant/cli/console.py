@@ -18,6 +18,10 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def say(line: str) -> None:
+    print(printable(line), flush=True)
+
+
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     tell(f"note: {message}")
 

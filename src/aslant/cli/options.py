@@ -45,3 +45,17 @@ LabelledArea = Annotated[
 ]
 Heading = Annotated[bool, Option("--heading", help="Take each label's first edge as its front.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Recipe = Annotated[
+    str | None, Option(help="A name from `aslant recipes`, or a TOML file. [default: default]")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe.")
+]
+Start = Annotated[
+    str | None,
+    Option("--from", help="aerial, scratch, imagenet or a model. [default: by the recipe]"),
+]
+Minutes = Annotated[float | None, Option(help="Fit a whole run into this time.")]
+Epochs = Annotated[float | None, Option(help="Passes over the pixels. [default: by the data]")]
+TrainImages = Annotated[int | None, Option(help="Train on only so many images, drawn by chance.")]

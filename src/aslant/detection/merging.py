@@ -40,14 +40,22 @@ class Sightings(NamedTuple):
     scores: Floats
     labels: Ints
     windows: Ints
+    keypoints: Floats  # (N, K, 2)
 
     def take(self, rows: Ints | Bools) -> "Sightings":
         return Sightings._make(column[rows] for column in self)
 
     @staticmethod
-    def join(parts: list["Sightings"]) -> "Sightings":
-        none = Sightings(np.empty((0, 5)), *np.empty((2, 0)), *np.empty((2, 0), np.intp))
-        return Sightings(*map(np.concatenate, zip(none, *parts, strict=True)))
+    def join(parts: list["Sightings"], keypoints: int = 0) -> "Sightings":
+        parts = [Sightings.of(np.empty((0, 9 + 2 * keypoints)), 0), *parts]
+        return Sightings(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @staticmethod
+    def of(rows: Floats, window: int) -> "Sightings":
+        """From a model's candidates."""
+        labels, windows = rows[:, 7].astype(np.intp), np.full(len(rows), window)
+        keypoints = rows[:, 9:].reshape(len(rows), (rows.shape[1] - 9) // 2, 2)
+        return Sightings(rows[:, :5], rows[:, 5], rows[:, 6], labels, windows, keypoints)
 
     def suppressed(self, limits: NmsLimits) -> "Sightings":
         """Those that survive NMS, best first."""

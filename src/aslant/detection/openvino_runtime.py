@@ -37,6 +37,8 @@ class OpenVinoRuntime:
         key = ["framework", METADATA_KEY]
         text = self._model.get_rt_info(key).astype(str) if self._model.has_rt_info(key) else None
         self.card = Card.from_json(text, path)
+        # OpenVINO sets up its link to NumPy on first use, and deadlocks if two threads get there.
+        openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()), shared_memory=True).data.copy()
         self._pixels_seen: Counter[tuple[int, int]] = Counter()
         self._variant = lru_cache(3)(self._compile)
         self._compiling = Lock()
@@ -48,19 +50,21 @@ class OpenVinoRuntime:
         self._pixels_seen[height, width] += windows * height * width
         if self._pixels_seen[height, width] < _PIXELS_WORTH_COMPILING:
             height = width = _ANY_SIZE
+        static = bool(self.card.window)  # such a graph gives every prior, whatever its score
+        width, height = self.card.window or (width, height)
 
         def infer(pixels: Bytes, min_score: float) -> Array:
             with self._compiling:
                 compiled = self._variant(height, width, streams)
             request = compiled.create_infer_request()  # one kept for reuse would hold its window
             try:
-                request.start_async(
-                    [pixels[None], np.array([min_score], np.float32)], share_inputs=True
-                )
+                inputs = [pixels[None], np.array([min_score], np.float32)]
+                request.start_async(inputs[:1] if static else inputs, share_inputs=True)
                 request.wait()
             except RuntimeError as error:
                 raise ModelError(f"{self.path}: failed to run: {_last_line(error)}") from error
-            return request.get_output_tensor().data.copy()
+            rows = request.get_output_tensor().data
+            return rows[rows[:, 6] >= min_score] if static else rows.copy()
 
         # Spare callers have the next windows ready, as far as memory allows.
         return infer, max(streams + 1, min(3 * streams, room))

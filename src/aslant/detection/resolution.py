@@ -15,11 +15,12 @@ def choose_scale(image: Image, card: Card, asked: float | None) -> tuple[tuple[f
     place = image.georeference
     size = place.metres_per_pixel(image.width / 2, image.height / 2) if place else None
     if size is None:
-        return (asked or 1.0, asked or 1.0), ""
+        return (asked or card.scale, asked or card.scale), ""
     metres = math.sqrt(size[0] * size[1])
     stretch = min(max(size[0] / metres, 1 / MOST_ENLARGEMENT), MOST_ENLARGEMENT)
     square = abs(stretch**2 - 1) <= _SQUARE_ENOUGH
     scale, note = (asked, "") if asked else _into_range(metres, card)
+    scale *= 1 if asked else card.scale
     if square:
         return (scale, scale), note
     note = note or ("" if asked else "its pixels are not square on the ground, and were made so")

@@ -1,22 +1,23 @@
 """The work on one scene: which windows to read, what to do with each, and the final objects."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from aslant import geometry
 from aslant.arrays import Bools, Bytes, Floats
+from aslant.card import PADDING
 from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings, merge
 from aslant.detection.resolution import choose_scale
 from aslant.detection.runtime import Infer
 from aslant.detection.settings import RANKING_SCORE, Settings
 from aslant.detection.sizing import largest_window
-from aslant.imagery import MosaicSource, Scene, Source, Window
+from aslant.imagery import MosaicSource, Scene, Source
 from aslant.imagery.source import Pixels
 from aslant.objects import Objects
 
-PADDING = 114
 _PIECE_SCORE_SHARE = 0.5  # a cut object scores low in some windows, and those pieces are needed
 _SAMPLE_POINTS = np.array([(x, y) for x in (0, -1, 1) for y in (0, -1, 1)]) / 3  # centre first
 
@@ -77,21 +78,22 @@ class Scan:
         pixels, valid = self.scene.render(window, fetched)
         sample = pixels[::16, ::16] if valid is None else pixels[::16, ::16][valid[::16, ::16]]
         self._brightness.append((float(sample.sum()), sample.size))
-        padded = _padded(pixels, window, len(self._settings.card.bands))
+        card = self._settings.card
+        width, height = card.window or (window.width, window.height)
+        padded = _padded(pixels, (height, width, len(card.bands)))
         rows = infer(padded, self._min_score).astype(float)
-        rows = rows[np.isfinite(rows).all(1)]
-        labels, windows = rows[:, 7].astype(np.intp), np.full(len(rows), index)
-        seen = Sightings(rows[:, :5], rows[:, 5], rows[:, 6], labels, windows)
-        seen = seen.suppressed(self._settings.card)
+        seen = Sightings.of(rows[np.isfinite(rows).all(1)], index)
+        seen = seen.suppressed(card)
         if valid is not None:
             seen = seen.take(_on_data(seen.boxes, valid))
         seen.boxes[:, :2] += window[:2]
+        seen.keypoints[:] += window[:2]
         return seen
 
     def finish(self, looks: list[Sightings]) -> Objects:
         """The scene's objects, best first, in the pixels of the file that holds each."""
         card, image = self._settings.card, self.source.image
-        seen = merge(Sightings.join(looks), self.grid, card)
+        seen = merge(Sightings.join(looks, card.design.keypoints), self.grid, card)
         centres = seen.boxes[:, :2] / self.scene.scale
         keep = ((centres >= 0) & (centres < (image.width, image.height))).all(1)
         keep &= seen.scores >= self._thresholds[seen.labels]
@@ -103,14 +105,16 @@ class Scan:
         boxes = geometry.normalise(seen.boxes)
         directed = np.array([name in card.directed for name in card.classes])[seen.labels]
         corners = geometry.to_corners(boxes, np.where(directed, seen.headings, np.nan))
-        corners /= self.scene.scale
+        corners, keypoints = corners / self.scene.scale, seen.keypoints / self.scene.scale
         headings = np.where(directed, geometry.heading_of(corners), np.nan)
         images, owners = [image], np.zeros(len(boxes), np.intp)
         if isinstance(self.source, MosaicSource):
             images, owners = self.source.parts, self.source.part_at(centres[keep])
-            corners -= self.source.places[owners, None, :2]
+            for points in (corners, keypoints):
+                points -= self.source.places[owners, None, :2]
         columns = {"scores": seen.scores, "headings": headings, "image_ids": owners}
-        return Objects.of(corners, seen.labels, card.classes, images, **columns)
+        found = Objects.of(corners, seen.labels, card.classes, images, **columns)
+        return replace(found, keypoints=keypoints)
 
     def notes(self) -> Iterator[str]:
         """What the user should know about this scene, once all its windows are done."""
@@ -135,18 +139,17 @@ class Scan:
             yield f"it is very {tone}, {unlike}; if that is undeclared fill, give --nodata"
 
 
-def _padded(pixels: Bytes, window: Window, bands: int) -> Bytes:
+def _padded(pixels: Bytes, shape: tuple[int, int, int]) -> Bytes:
     """Pixels in the model's shape. A single band is repeated for a model that takes more."""
-    shape = window.height, window.width, bands
     if pixels.shape == shape:
         return np.require(pixels, requirements=["C", "W"])
     padded = np.empty(shape, np.uint8)
     height, width, given = pixels.shape
     padded[height:] = padded[:height, width:] = PADDING
-    if given == bands:
+    if given == shape[2]:
         padded[:height, :width] = pixels
     else:
-        for band in range(bands):  # many times faster than broadcasting along so short an axis
+        for band in range(shape[2]):  # many times faster than broadcasting along so short an axis
             padded[:height, :width, band] = pixels[..., 0]
     return padded
 

@@ -38,6 +38,12 @@ class Settings:
         if self.scale is not None and not _SCALES[0] <= self.scale <= _SCALES[1]:
             raise OptionError(f"the scale must be from 1/64 to 16, not {self.scale}")
         window = _WINDOWS[1] if self.window is None else self.window
+        if self.card.window:
+            if self.window:
+                raise OptionError(
+                    f"{self.card.name} was exported for one window, so takes no other"
+                )
+            window = min(self.card.window)
         if window % ALIGNMENT or not _WINDOWS[0] <= window <= _WINDOWS[1]:
             raise OptionError(
                 f"the window must be a multiple of {ALIGNMENT} from {_WINDOWS[0]} to "

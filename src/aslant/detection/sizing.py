@@ -13,6 +13,8 @@ _ROW_CACHE_BYTES = 128_000_000  # of a file stored in rows, behind one row of wi
 
 def largest_window(scene: Scene, settings: Settings) -> tuple[int, int]:
     """The most width and height, in scene pixels."""
+    if settings.card.window:
+        return settings.card.window[0], settings.card.window[1]
     if settings.window is not None:
         return settings.window, settings.window
     width, height = map(float, _FOR_POLYGONS if settings.area or settings.exclude else _LARGEST)

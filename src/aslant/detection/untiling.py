@@ -31,7 +31,8 @@ def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
             if (rows := tile_rows.pop(name or "", None)) is not None:
                 boxes = found.boxes[rows] + [*grid.windows[index][:2], 0, 0, 0]
                 columns = found.headings[rows], found.scores[rows], found.labels[rows]
-                parts.append(Sightings(boxes, *columns, np.full(len(rows), index)))
+                windows, no_points = np.full(len(rows), index), np.empty((len(rows), 0, 2))
+                parts.append(Sightings(boxes, *columns, windows, no_points))
         if parts:
             merged = merge(Sightings.join(parts), grid, _Lenient())
             boxes = geometry.from_corners(geometry.to_corners(merged.boxes) / cut.scale)

@@ -16,13 +16,14 @@ with no_telemetry():
     import nncf
     import onnxruntime  # noqa: F401 (NNCF would import it later, with telemetry on)
 
+_FIRST_INPUT_IS_DATA = ("Expand", "GridSample", "Reshape", "Resize", "Slice")
+
 
 def quantise(model: onnx.ModelProto, samples: Sequence[Bytes]) -> onnx.ModelProto:
     """Convolutions in INT8, with ranges taken from (H, W, bands) `samples` of training images."""
     nncf.set_log_level(logging.ERROR)
-    feeds = [
-        {"pixels": pixels[None], "min_score": np.array([0.25], np.float32)} for pixels in samples
-    ]
+    score = {"min_score": np.array([0.25], np.float32)} if len(model.graph.input) > 1 else {}
+    feeds = [{"pixels": pixels[None], **score} for pixels in samples]
     with no_telemetry():
         quantised = nncf.quantize(
             model,
@@ -42,16 +43,21 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Bytes]) -> onnx.ModelProt
 
 
 def _float_nodes(graph: onnx.GraphProto) -> list[str]:
-    """The nodes outside the convolutional body: scaling before it, and decoding after it."""
-    after_first, before_last = set[str](), set[str]()
+    """The nodes outside the convolutional body: scaling before it, and all work on boxes."""
+    after_first, before_last, geometric = set[str](), set[str](), set[str]()
     for node in graph.node:
         if node.op_type == "Conv" or not after_first.isdisjoint(node.input):
             after_first.update(node.output)
+        # A second stage decodes boxes between convolutions, where bytes would wreck them.
+        data = node.input[:1] if node.op_type in _FIRST_INPUT_IS_DATA else node.input
+        is_output = node.op_type == "Conv" and ".out." in node.input[1]
+        if is_output or node.op_type == "Shape" or not geometric.isdisjoint(data):
+            geometric.update(node.output)
     for node in reversed(graph.node):
         if node.op_type == "Conv" or not before_last.isdisjoint(node.output):
             before_last.update(node.input, node.output)
-    body = after_first & before_last
-    return [node.name for node in graph.node if body.isdisjoint(node.output)]
+    body = after_first & before_last - geometric
+    return [n.name for n in graph.node if n.op_type != "Conv" and body.isdisjoint(n.output)]
 
 
 def _take_pixels_as_quantised(graph: onnx.GraphProto) -> None:

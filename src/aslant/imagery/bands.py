@@ -8,6 +8,20 @@ from aslant.imagery.source import Image
 RGB = ("red", "green", "blue")
 
 
+def name_bands(roles: Sequence[str], asked: Sequence[int] | None) -> tuple[str, ...]:
+    """What a model calls the bands that it is trained on, so that `choose_bands` finds them."""
+    known = (*RGB, "nir")
+    names = [role if role in known else f"band {n}" for n, role in enumerate(roles, 1)]
+    if asked is not None:
+        return tuple(names[band - 1] for band in asked)
+    data = [name for name, role in zip(names, roles, strict=True) if role != "alpha"]
+    if "palette" in roles or (len(data) == 3 and set(data).isdisjoint(known)):
+        return RGB
+    if set(RGB) <= set(data):
+        return (*RGB, *(name for name in data if name not in RGB))
+    return ("gray",) if len(data) == 1 else tuple(data)
+
+
 def choose_bands(
     image: Image, roles: Sequence[str], wanted: Sequence[str], asked: Sequence[int] | None
 ) -> list[int]:
@@ -25,9 +39,11 @@ def choose_bands(
                 f"{len(wanted)} ({', '.join(wanted)}) or 1"
             )
         return [band - 1 for band in asked]
-    if all(name in roles for name in wanted or RGB):
-        return [roles.index(name) for name in wanted or RGB]
     data = [band for band, role in enumerate(roles) if role != "alpha"]
+    named = {f"band {band + 1}": band for band in data}
+    named |= {role: roles.index(role) for role in roles}
+    if all(name in named for name in wanted or RGB):
+        return [named[name] for name in wanted or RGB]
     if len(data) in (1, len(wanted)) or not wanted:
         return data
     example = ",".join(str(min(n, len(data))) for n in range(len(wanted), 0, -1))

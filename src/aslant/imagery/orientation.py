@@ -75,6 +75,7 @@ class _TurnedSource(Source):
         image = stored.image
         self.image = replace(image, width=image.height, height=image.width) if sideways else image
         self.dtype, self.bands, self.files = stored.dtype, stored.bands, stored.files
+        self.roles = stored.roles
 
     def read(self, window: Window, step: int = 1) -> Pixels:
         left, top, right, bottom = window

@@ -73,7 +73,7 @@ class RasterSource(Source):
         self.files = (path, *map(Path, dataset.files))
         self._dataset, self._owned = dataset, owned
 
-        roles = _roles(dataset)
+        self.roles = roles = _roles(dataset)
         chosen = choose_bands(self.image, roles, wanted, asked)
         first = chosen[0]
         self._indexes = [band + 1 for band in chosen]

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 
 from aslant.arrays import Array, Bools, Bytes
-from aslant.imagery.source import Pixels, Source, Window
+from aslant.imagery.source import Image, Pixels, Source, Window
 from aslant.imagery.tone import Tone, measure_tone
 
 _Box = tuple[float, float, float, float]
@@ -21,13 +21,16 @@ class Scene:
 
     def __init__(self, source: Source, scale: tuple[float, float] = (1.0, 1.0)) -> None:
         self.source, self.tone = source, Tone()
-        image = source.image
-        self.whole = Window(
-            0, 0, max(1, round(image.width * scale[0])), max(1, round(image.height * scale[1]))
-        )
-        self.scale = self.whole.width / image.width, self.whole.height / image.height
+        self.whole, self.scale = self.extent(source.image, scale)
         # Skip source pixels, or use overviews, but leave a factor of two for the filter.
         self.step = max(1, int(0.5 / max(self.scale)))
+
+    @staticmethod
+    def extent(image: Image, scale: tuple[float, float]) -> tuple[Window, tuple[float, float]]:
+        """The resampled image, and the scale that its whole pixels come to."""
+        width = max(1, round(image.width * scale[0]))
+        height = max(1, round(image.height * scale[1]))
+        return Window(0, 0, width, height), (width / image.width, height / image.height)
 
     def measure_tone(
         self, windows: Sequence[Window], tick: Callable[[], None] | None = None

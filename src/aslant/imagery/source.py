@@ -1,6 +1,7 @@
 """What every supplier of pixels offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -74,6 +75,7 @@ class Source(ABC):
     dtype: np.dtype[np.generic]
     bands: int
     files: tuple[Path, ...] = ()  # everything that is read, side files included
+    roles: Sequence[str] = ()  # what its file says of each band, chosen or not
     decibels = False
     row_bytes = 0  # cache that a row of pixels takes, for formats stored in whole rows
 

@@ -12,6 +12,7 @@ from aslant.labels.dataset import SPLITS, Dataset
 from aslant.labels.problems import Problem, place, warn_of
 from aslant.objects import CUT, Objects, shares_inside
 
+NO_AREA = 1e-6  # square pixels
 _SAME_OBJECT = 0.9  # IoU
 _SLACK = 1.0  # pixels by which a corner may lie outside
 
@@ -24,7 +25,7 @@ def warn_before_use(dataset: Dataset) -> None:
 def shape_problems(objects: Objects, stray_corners: bool = True) -> Iterator[Problem]:
     """Objects without area, and those that reach outside an image of known size."""
     yield from _each(
-        objects, np.abs(geometry.quad_areas(objects.corners)) < 1e-6, "no area", "has no area"
+        objects, np.abs(geometry.quad_areas(objects.corners)) < NO_AREA, "no area", "has no area"
     )
     frames = np.array([image.whole for image in objects.images], float).reshape(-1, 4)[
         objects.image_ids

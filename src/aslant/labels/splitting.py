@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -19,14 +20,20 @@ _DERIVED = re.compile(r"(_[a-z]+\.rf\.[0-9a-f]+|(?:_+[a-z]?[\d.]+){2,})$")  # a 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _FRAME_GAP = 100  # numbers closer than this, after one prefix, are frames of one run
 _SMALLEST_BLOCK = 256
+_SHORTEST_STRETCH = 8
 
 
 def with_val_split(
-    dataset: Dataset, share: float = VAL_SHARE, seed: int = 0, blocks: bool = True
+    dataset: Dataset,
+    share: float = VAL_SHARE,
+    seed: int = 0,
+    blocks: bool = True,
+    stretches: int = 1,
 ) -> Dataset:
     """Holds out about `share` of the images in train, or in no split, unless there is a val.
 
-    With `blocks`, a lone image is cut into blocks, and appears in both with its own area.
+    With `blocks`, a lone image is cut into blocks, and appears in both with its own area. One long
+    run of frames gives up to so many `stretches`.
     """
     if not 0 < share < 1:
         raise OptionError(f"the share for val must be between 0 and 1, not {share}")
@@ -43,7 +50,7 @@ def with_val_split(
         warn(
             f"{dataset.path}: is all one scene, so it has no val split; --tile splits it by blocks"
         )
-    held = _pick(_runs(scenes, images), share, rng) or _stretch(scenes, share, rng)
+    held = _pick(_runs(scenes, images), share, rng) or _stretches(scenes, share, rng, stretches)
     relabelled = list(objects.images)
     for position, index in enumerate(pool):
         relabelled[index] = replace(relabelled[index], split="val" if position in held else "train")
@@ -109,6 +116,14 @@ def _pick(groups: list[list[int]], share: float, rng: np.random.Generator) -> se
     if not held and len(groups) > 1 and len(smallest) >= share * total / 4:
         return set(smallest)
     return held if len(held) >= share * total / 4 else set()
+
+
+def _stretches(
+    scenes: list[list[int]], share: float, rng: np.random.Generator, most: int
+) -> set[int]:
+    count = max(1, min(most, int(share * len(scenes) / _SHORTEST_STRETCH)))
+    ends = [len(scenes) * part // count for part in range(count + 1)]
+    return {index for a, b in pairwise(ends) for index in _stretch(scenes[a:b], share, rng)}
 
 
 def _stretch(scenes: list[list[int]], share: float, rng: np.random.Generator) -> set[int]:

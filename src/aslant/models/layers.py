@@ -1,22 +1,42 @@
-"""The building blocks of the default network."""
+"""The building blocks that networks share."""
 
 from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, linear
 
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": partial(nn.ReLU, inplace=True),
+    "leaky": partial(nn.LeakyReLU, 0.1, inplace=True),
+    "mish": nn.Mish,
+    "none": nn.Identity,
+}
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, bias: bool = True
+) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias)
+
+
+def depthwise(channels: int) -> nn.Conv2d:
+    """The 3x3 half of a separable convolution."""
+    return nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False)
+
 
 class Unit(nn.Module):
-    """Convolution, batch norm and ReLU."""
+    """Convolution, batch norm and an activation."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, relu: bool = True
+        self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: str = "relu"
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.conv = convolution(inputs, outputs, kernel, stride, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
-        self.activation = nn.ReLU(inplace=True) if relu else nn.Identity()
+        self.activation = _ACTIVATIONS[activation]()
 
     def forward(self, features: Tensor) -> Tensor:
         return self.activation(self.norm(self.conv(features)))
@@ -28,20 +48,20 @@ class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.reduce = Unit(width, width // 2)
-        self.expand = Unit(width // 2, width, relu=False)
+        self.expand = Unit(width // 2, width, activation="none")
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.relu(features + self.expand(self.reduce(features)))
 
 
 class PyramidPool(nn.Module):
-    """Widens the field of view with max pools of 5, 9 and 13 cells."""
+    """SPP: widens the field of view with max pools of 1, 5, 9 and 13 cells, concatenated."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, pooled: int, outputs: int, activation: str = "relu") -> None:
         super().__init__()
-        self.reduce = Unit(inputs, inputs // 4, 1)
-        self.pool = nn.MaxPool2d(5, 1, 2)
-        self.merge = Unit(inputs, outputs, 1)
+        self.reduce = Unit(inputs, pooled, 1, activation=activation)
+        self.pool = nn.MaxPool2d(5, 1, 2)  # twice is a pool of 9, and three times one of 13
+        self.merge = Unit(4 * pooled, outputs, 1, activation=activation)
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [self.reduce(features)]
@@ -60,13 +80,14 @@ def stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
 class Branch(nn.Module):
     """One output of the head on one level: a 3x3 unit and a 1x1 convolution."""
 
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+    def __init__(self, inputs: int, hidden: int, outputs: int, separable: bool = False) -> None:
         super().__init__()
-        self.hidden = Unit(inputs, hidden)
+        self.spread = depthwise(inputs) if separable else nn.Identity()
+        self.hidden = Unit(inputs, hidden, 1 if separable else 3)
         self.out = nn.Conv2d(hidden, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.out(self.hidden(features))
+        return self.out(self.hidden(self.spread(features)))
 
     def at_cells(self, features: Tensor, image: Tensor, row: Tensor, column: Tensor) -> Tensor:
         """What `forward` gives in evaluation mode, for the K listed cells only: (K, outputs)."""

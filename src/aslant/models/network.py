@@ -1,75 +1,131 @@
-"""The default network: plain 3x3 convolutions and ReLU, which run near a processor's peak."""
+"""What every family of networks offers to the trainer, the detector and the exporter."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import embedding
 
-from aslant.models.layers import Branch, PyramidPool, Unit, cell_rows, stage
+from aslant.design import Design
+from aslant.models.backbones import build_backbone
+from aslant.models.coding import Coder
 
-STRIDES = (8, 16, 32)
-BOX_TERMS = 10
+UNLIKELY = -math.log(99)  # a logit to start from, since nearly every cell is background
+Shape = tuple[float, float, float, float]  # of a prior: w, h, and its two units of offset
+
+
+class Level(NamedTuple):
+    stride: int
+    height: int
+    width: int
+
+
+class Predictions(NamedTuple):
+    """For N images and P priors: level by level, row by row, and a cell's anchors last."""
+
+    logits: Tensor  # (N, P, classes)
+    terms: Tensor  # (N, P, T), as `Coder` reads them
+    quality: Tensor | None  # (N, P, 1): the logit of objectness or centre-ness
+    priors: Tensor  # (N, P, 7)
+    levels: list[Level]
+
+
+class Candidates(NamedTuple):
+    """K predictions, each with its best class."""
+
+    images: Tensor
+    scores: Tensor
+    labels: Tensor
+    terms: Tensor
+    priors: Tensor
 
 
 class Network(nn.Module):
-    """A backbone, a two-way feature pyramid, and a class and a box branch on each level."""
+    """Names carry meaning: the head's parts hold `classes`, `boxes`, `angles` or `quality` in
+    theirs, and end in a convolution called `out`.
+    """
 
-    def __init__(self, classes: int, bands: int = 3) -> None:
+    shapes: Tensor  # (levels, anchors, 5): a prior without its centre
+
+    def __init__(self, design: Design, bands: int, shapes: Sequence[Sequence[Shape]]) -> None:
         super().__init__()
-        self.stem = Unit(bands, 16, stride=2)
-        self.stage2 = stage(16, 32, blocks=1)
-        self.stage3 = stage(32, 64, blocks=2)
-        self.stage4 = stage(64, 128, blocks=2)
-        self.stage5 = stage(128, 256, blocks=1)
-        self.spp = PyramidPool(256, 128)
+        self.design, self.coder = design, Coder(design)
+        self.backbone = build_backbone(design, bands)
+        turns = [math.radians(angle) for angle in design.anchor_angles]
+        table = [[(w, h, t, x, y) for w, h, x, y in level for t in turns] for level in shapes]
+        self.register_buffer("shapes", torch.tensor(table), persistent=False)
+        self.anchors = len(table[0])
 
-        self.enlarge = nn.Upsample(scale_factor=2)
-        self.up5, self.lateral4, self.fuse4 = Unit(128, 96, 1), Unit(128, 96, 1), Unit(96, 96)
-        self.up4, self.lateral3, self.out3 = Unit(96, 64, 1), Unit(64, 64, 1), Unit(64, 64)
-        self.down3, self.out4 = Unit(64, 96, stride=2), Unit(96, 96)
-        self.down4, self.out5 = Unit(96, 128, stride=2), Unit(128, 128)
+    def forward(self, images: Tensor) -> list[Predictions]:
+        """(N, bands, H, W) to the predictions of each stage, in float32. The last one counts."""
+        raise NotImplementedError
 
-        self.classes3, self.boxes3 = Branch(64, 64, classes), Branch(64, 48, BOX_TERMS)
-        self.classes4, self.boxes4 = Branch(96, 64, classes), Branch(96, 48, BOX_TERMS)
-        self.classes5, self.boxes5 = Branch(128, 64, classes), Branch(128, 48, BOX_TERMS)
+    def candidates(self, images: Tensor, min_score: Tensor | None) -> Candidates:
+        """Those that reach `min_score`; with None all, so that shapes do not depend on pixels."""
+        found = self(images)[-1]
+        best, labels = found.logits.max(2)
+        scores = best.sigmoid()
+        if found.quality is not None:
+            scores = scores * found.quality[..., 0].sigmoid()
+        count, priors = scores.shape
+        if min_score is None:
+            rows = torch.arange(count * priors, device=scores.device)
+        else:
+            rows = torch.nonzero(scores.flatten() >= min_score)[:, 0]
+        columns = scores[..., None], labels[..., None].float(), found.terms, found.priors
+        scores, labels, terms, places = (embedding(rows, c.flatten(0, 1)) for c in columns)
+        return Candidates(rows // priors, scores[:, 0], labels[:, 0], terms, places)
 
-    def forward(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Class logits and box terms, each (N, C, H, W), for every cell of each level."""
-        return [(classes(level), boxes(level)) for level, classes, boxes in self._levels(images)]
+    def priors_of(self, number: int, features: Tensor) -> Tensor:
+        """(N, H * W * anchors, 7) for the (N, C, H, W) features of a level."""
+        count, _, height, width = features.shape
+        y, x = (torch.arange(side, device=features.device) + 0.5 for side in (height, width))
+        grid = (height, width, self.anchors, -1)
+        parts = x[:, None, None], y[:, None, None, None]
+        centres = [(part * self.design.strides[number]).expand(grid) for part in parts]
+        priors = torch.cat([*centres, self.shapes[number].expand(grid)], -1)
+        return priors.reshape(1, -1, 7).expand(count, -1, -1)
 
-    def confident_cells(self, images: Tensor, min_logit: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The cells whose best class reaches `min_logit`.
+    def gather(
+        self, outputs: Sequence[Sequence[Tensor | None]], priors: Sequence[Tensor] = ()
+    ) -> Predictions:
+        """From each level's (N, anchors * C, H, W) classes, boxes, angles and quality."""
+        first = [level[0] for level in outputs if level[0] is not None]
 
-        Returns their (image, row, column, stride), class logits and box terms, a row a cell.
-        The box branch runs on those cells alone, which spares a twelfth of the network's work.
-        """
-        places, logits, terms = [], [], []
-        for stride, (level, classes, boxes) in zip(STRIDES, self._levels(images), strict=True):
-            dense = classes(level)
-            cells = torch.nonzero(dense.amax(1) >= min_logit)
-            places.append(pad(cells, (0, 1), value=stride))
-            logits.append(cell_rows(dense, *cells.unbind(1)))
-            padded = boxes.at_cells(level, *_to_power_of_two(cells).unbind(1))
-            terms.append(embedding(torch.arange(cells.shape[0], device=cells.device), padded))
-        return torch.cat(places), torch.cat(logits), torch.cat(terms)
+        def joined(part: int) -> Tensor | None:
+            maps = [output for level in outputs if (output := level[part]) is not None]
+            return (
+                torch.cat([per_prior(m, self.anchors) for m in maps], 1).float() if maps else None
+            )
 
-    def _levels(self, images: Tensor) -> list[tuple[Tensor, Branch, Branch]]:
-        c3 = self.stage3(self.stage2(self.stem(images)))
-        c4 = self.stage4(c3)
-        t5 = self.spp(self.stage5(c4))
-        t4 = self.fuse4(self.lateral4(c4) + self.enlarge(self.up5(t5)))
-        p3 = self.out3(self.lateral3(c3) + self.enlarge(self.up4(t4)))
-        p4 = self.out4(t4 + self.down3(p3))
-        p5 = self.out5(t5 + self.down4(p4))
-        return [
-            (p3, self.classes3, self.boxes3),
-            (p4, self.classes4, self.boxes4),
-            (p5, self.classes5, self.boxes5),
-        ]
+        logits, terms, angles, quality = map(joined, range(4))
+        assert logits is not None and terms is not None
+        priors = priors or [self.priors_of(*numbered) for numbered in enumerate(first)]
+        sizes = zip(self.design.strides, first, strict=True)
+        return Predictions(
+            logits,
+            terms if angles is None else torch.cat([terms, angles], 2),
+            quality,
+            torch.cat(list(priors), 1),
+            [Level(stride, level.shape[2], level.shape[3]) for stride, level in sizes],
+        )
+
+    def calm_outputs(self, rare: str = "classes") -> None:
+        """Starts every prediction at its prior, and the outputs called `rare` at unlikely."""
+        for name, module in self.named_modules():
+            if name.endswith(".out") and isinstance(module, nn.Conv2d):
+                assert module.bias is not None
+                nn.init.normal_(module.weight, std=0.1 / math.sqrt(module.weight[0].numel()))
+                nn.init.constant_(module.bias, UNLIKELY if rare in name else 0)
 
 
-def _to_power_of_two(cells: Tensor) -> Tensor:
-    """Adds rows of zeros. Runtimes build and keep a kernel for each size of matrix they meet."""
-    count = torch.ones_like(cells[:, 0]).sum()
-    sizes = 2 ** torch.arange(4, 32, device=cells.device)
-    spare = torch.where(sizes >= count, sizes, sizes[-1]).amin(0) - count
-    return torch.cat([cells, cells.new_zeros(spare.item(), 3)])  # type: ignore[arg-type]
+def per_prior(output: Tensor, anchors: int) -> Tensor:
+    """(N, anchors * C, H, W) as (N, H * W * anchors, C)."""
+    return output.permute(0, 2, 3, 1).reshape(output.shape[0], -1, output.shape[1] // anchors)
+
+
+def anchors_by_level(design: Design) -> list[tuple[tuple[float, float], ...]]:
+    share = len(design.anchors) // len(design.strides)
+    return [design.anchors[n * share : (n + 1) * share] for n in range(len(design.strides))]

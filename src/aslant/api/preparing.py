@@ -1,0 +1,221 @@
+"""From what was asked for and the data to the full set-up of a run, and how it is told."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aslant.api.training_data import TrainingData
+from aslant.card import Card
+from aslant.design import Design
+from aslant.detection.runtime import _model_files
+from aslant.errors import ModelError, OptionError
+from aslant.files import PathLike
+from aslant.models.detector import Detector
+from aslant.models.storage import load_detector
+from aslant.training import choices
+from aslant.training.hardware import Hardware
+from aslant.training.loading import Layout, survey
+from aslant.training.recipe import Recipe
+from aslant.training.recipes import RECIPES, find_recipe
+from aslant.training.run import Setup
+from aslant.training.starting import inherit, load_backbone, seeded
+
+SCRATCH, PRETRAINED, AERIAL = "scratch", "imagenet", "aerial"
+_UNTUNED_THRESHOLD = 0.25
+_LEAST_INHERITED = 0.02
+_REPAIR = {"head_only": True, "rate": 1e-3}
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: Recipe | PathLike | None
+    start: PathLike | None
+    minutes: float | None
+    epochs: float | None
+    settings: Mapping[str, Any]
+    seed: int | None
+    terms: str
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.epochs is not None:
+            raise OptionError("give --minutes or --epochs, not both")
+        for name, value in (("minutes", self.minutes), ("epochs", self.epochs)):
+            if value is not None and not 0 < value < math.inf:
+                raise OptionError(f"--{name} must be above 0, not {value}")
+        if self.seed is not None and self.seed < 0:
+            raise OptionError(f"the seed must not be negative, as {self.seed} is")
+        self._recipe(None)  # a mistyped setting is told before any data is read
+
+    def _recipe(self, parent: Card | None) -> Recipe:
+        """Without a name, that of the model which the run starts from."""
+        if isinstance(self.recipe, Recipe):
+            recipe = self.recipe
+        elif self.recipe is None and parent:
+            base = RECIPES.get(parent.recipe, RECIPES["default"])
+            recipe = replace(
+                base, design=parent.design, schedule=replace(base.schedule, angle_rate=1)
+            )
+        elif self.recipe is None and self.start not in (None, SCRATCH, PRETRAINED, AERIAL):
+            return RECIPES["default"]
+        else:
+            recipe = find_recipe(str(self.recipe or "default"))
+        repairs = parent and self.settings.get("focus")
+        return recipe.changed(**(_REPAIR if repairs else {}) | dict(self.settings))
+
+    def resolve(self) -> tuple[Recipe, str, Detector | None]:
+        """The recipe, the name of the start, and the model if the start is one."""
+        start = os.fspath(self.start or _usual_start(self._recipe(None).design))
+        parent = None if start in (SCRATCH, PRETRAINED) else load_detector(weights_file(start))
+        recipe = self._recipe(parent.card if parent and self.start else None)
+        if start == PRETRAINED and not recipe.design.from_timm:
+            raise OptionError(f"--from {PRETRAINED} needs a backbone of timm; see `aslant recipes`")
+        if recipe.schedule.backbone_weights and start != PRETRAINED:
+            raise OptionError("give --from or backbone_weights, not both")
+        if (recipe.schedule.head_only or recipe.schedule.same_model) and not parent:
+            raise OptionError("head_only and same_model need a trained model to start --from")
+        return recipe, start, parent
+
+    def require_same_as(self, setup: Setup) -> None:
+        """The command that began a run may be repeated to resume it, but not changed."""
+        recipe = setup.recipe
+        same = (
+            self.recipe is None or _fills_in(recipe, self._recipe(None)),
+            recipe.changed(**self.settings) == recipe,
+            self.minutes is None or 60 * self.minutes == setup.seconds,
+            self.epochs is None or self.epochs == recipe.schedule.epochs,
+            self.seed in (None, setup.seed),
+        )
+        if not all(same):
+            raise OptionError(
+                "--resume continues a run with its own length and settings; "
+                "to change them, start a new run --from it"
+            )
+
+
+def _fills_in(settled: Recipe, asked: Recipe) -> bool:
+    """Whether the two differ only in what was left to the data."""
+    left_open = (0, "auto", ("auto",), ())
+    settings = settled.settings
+    return settled.name == asked.name and all(
+        value == settings[name]
+        or name in ("epochs", "heading", "keypoints")
+        or (value in left_open and not isinstance(value, bool))
+        for name, value in asked.settings.items()
+    )
+
+
+def weights_file(model: PathLike) -> Path:
+    if not (path := _model_files(model).get(".safetensors")):
+        raise ModelError(f"{model}: training and export need a model's .safetensors file")
+    return path
+
+
+def _usual_start(design: Design) -> str:
+    if design.from_timm:
+        return PRETRAINED
+    return AERIAL if (design.backbone, design.width) == ("plain", 1) else SCRATCH
+
+
+def prepare(
+    request: Request, data: TrainingData, folder: Path, hardware: Hardware
+) -> tuple[Setup, Detector, Layout, str]:
+    """Also returns a line on where the weights come from."""
+    recipe, start, parent = request.resolve()
+    seed, name = request.seed or 0, folder.absolute().name
+    if parent and (recipe.schedule.same_model or recipe.schedule.head_only):
+        card = replace(parent.card, name=name)
+        if unknown := set(data.train.objects.classes) - set(card.classes):
+            raise OptionError(f"{start}: has no class {min(unknown)!r}, and is to stay as it is")
+        recipe = recipe.changed(nms=recipe.feed.nms or card.nms, scale=card.scale)
+        layout = Layout.of(data.train.objects, card)
+    else:
+        card, layout = _new_card(name, recipe, data)
+        fronts = bool(np.isfinite(layout.labels.headings).any()) and not recipe.design.upright
+        points = layout.labels.keypoints
+        recipe = recipe.changed(
+            scale=card.scale,
+            heading=recipe.design.heading or fronts,
+            keypoints=points.shape[1] * bool(np.isfinite(points).any()),
+        )
+    free = torch.cuda.mem_get_info()[0] if hardware.on_gpu else 0
+    recipe = choices.settle(recipe, layout.labels, layout.sizes, card.classes, free, seed)
+    feed, epochs = recipe.feed, request.epochs or recipe.schedule.epochs
+    an_epoch = layout.sizes.prod(1).sum() / (feed.crop**2 * feed.batch * hardware.processes)
+    usual = choices.usual_steps(an_epoch, hardware.on_gpu, fresh=parent is None)
+    steps = 0 if request.minutes else math.ceil(epochs * an_epoch) or usual
+    if not request.epochs and steps:  # a published number of epochs is few steps on a small set
+        steps, epochs = max(steps, choices.FEWEST_STEPS), 0
+    recipe = recipe.changed(epochs=(epochs or round(steps / an_epoch, 1)) * (steps > 0))
+
+    across = max(card.nms_across_classes, feed.nms)
+    card = replace(card, design=recipe.design, nms=feed.nms, nms_across_classes=across)
+    detector = seeded(card, seed)
+    origin, ancestry, terms = _give_start(detector, recipe, start, parent)
+    detector.card = replace(
+        card,
+        data=tuple(dict.fromkeys([*ancestry, data.train.path.absolute().name])),
+        terms=" ".join(filter(None, (terms, request.terms))),
+    )
+    length = steps, 60 * (request.minutes or 0)
+    setup = Setup(recipe, detector.card, *length, seed, data.stored_options, data.fingerprint)
+    return setup, detector, layout, origin
+
+
+def _new_card(name: str, recipe: Recipe, data: TrainingData) -> tuple[Card, Layout]:
+    objects = data.train.objects
+    bands, resolution = survey(objects.images, data.options.get("bands"))
+    thresholds = (_UNTUNED_THRESHOLD,) * len(objects.classes)
+    card = Card(name, objects.classes, thresholds, recipe.name, bands=bands, resolution=resolution)
+    layout = Layout.of(objects, card)
+    scale = recipe.feed.scale or choices.choose_scale(layout.labels.boxes[~layout.labels.ignored])
+    card = replace(card, scale=scale)
+    return card, layout if scale == 1 else Layout.of(objects, card)
+
+
+def _give_start(
+    detector: Detector, recipe: Recipe, start: str, parent: Detector | None
+) -> tuple[str, tuple[str, ...], str]:
+    """Loads the first weights. Returns what to say of them, and their data and terms."""
+    if parent:
+        if inherit(detector, parent) < _LEAST_INHERITED:
+            raise ModelError(f"{start}: its weights do not fit the {recipe.name} network")
+        origin, ancestry, terms = start, parent.card.data, parent.card.terms
+    elif start == PRETRAINED:
+        origin, terms = load_backbone(detector, recipe.schedule.backbone_weights)
+        ancestry = (origin,)
+    else:
+        return "random weights", (), ""
+    passed_on = f", whose terms pass on to this model (--from scratch is the clean start): {terms}"
+    return origin + passed_on * bool(terms), ancestry, terms
+
+
+def describe(setup: Setup, data: TrainingData, origin: str, hardware: Hardware) -> Iterator[str]:
+    recipe, card, feed = setup.recipe, setup.card, setup.recipe.feed
+
+    def size_of(objects: Any) -> str:
+        return f"{len(objects.images):,} images, {(~objects.difficult).sum():,} objects"
+
+    classes = ", ".join(card.classes[:6]) + f" and {len(card.classes) - 6} more" * (
+        len(card.classes) > 6
+    )
+    yield f"train     {size_of(data.train.objects)}: {classes}"
+    if data.val:
+        yield f"val       {size_of(data.val.objects)}" + ", held out of train" * data.held_out
+    else:
+        yield "val       none, so thresholds are chosen on training images"
+    yield f"start     {origin}"
+    yield f"recipe    {recipe.name}, on {hardware}"
+    ground = f" at {card.resolution[1]:g} m" if card.resolution else ""
+    yield f"images    {', '.join(card.bands)}{ground}; scale {card.scale:g}"
+    yield f"batches   {feed.batch} crops of {feed.crop} px"
+    kept_upright = f"; round: {', '.join(feed.round)}" * bool(feed.round)
+    yield f"augment   rotation {feed.rotation}; mirror {feed.mirror}{kept_upright}"
+    yield f"nms       {feed.nms:g}"
+    length = f"{setup.steps:,} steps ({recipe.schedule.epochs:g} epochs)"
+    yield f"length    {length if setup.steps else f'{setup.seconds / 60:g} minutes'}"

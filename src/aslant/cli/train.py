@@ -1,0 +1,140 @@
+"""aslant train"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+import aslant
+from aslant.cli import options
+from aslant.cli.console import say, tell
+from aslant.errors import OptionError
+
+if TYPE_CHECKING:
+    from aslant.training.loop import Status
+
+_SECONDS_A_LINE = 30  # where the output is a file or a pipe
+
+
+def train(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="RUN", help="A new folder.")],
+    recipe: options.Recipe = None,
+    start: options.Start = None,
+    minutes: options.Minutes = None,
+    epochs: options.Epochs = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in RUN.")] = False,
+    splits: Annotated[
+        str | None, Option(metavar="A,B", help="train,val joins both. [default: train]")
+    ] = None,
+    train_images: options.TrainImages = None,
+    settings: options.Settings = None,
+    scale: Annotated[
+        float | None, Option(help="Enlarge images by this factor. [default: by the objects]")
+    ] = None,
+    crop: Annotated[int | None, Option(help="In pixels. [default: by the objects]")] = None,
+    batch: Annotated[int | None, Option(help="[default: by the hardware]")] = None,
+    rotation: Annotated[
+        str | None, Option(help="any, quarter, half or none. [default: by the labels]")
+    ] = None,
+    focus: Annotated[
+        list[str] | None,
+        Option(metavar="LOW:HIGH", help="Fine-tune the box head on this range of angles."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="[default: 0]")] = None,
+    terms: Annotated[str, Option(help="The data's terms of use, to store in the model.")] = "",
+    format: options.LabelFormat = None,
+    images: options.Images = None,
+    class_field: options.ClassField = None,
+    area: options.LabelledArea = None,
+    heading: options.Heading = False,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    device: options.Device = "auto",
+) -> None:
+    """Train a model on labelled images of any size."""
+    from aslant.training.recipe import parse_settings
+
+    named = {"scale": scale, "crop": crop, "batch": batch, "rotation": rotation}
+    chosen: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
+    if focus:
+        chosen["focus"] = list(map(_angle_range, focus))
+    try:
+        with live_status() as watch:
+            aslant.train(
+                data,
+                output,
+                recipe=recipe,
+                start=start,
+                minutes=minutes,
+                epochs=epochs,
+                settings=parse_settings(settings or ()) | chosen,
+                seed=seed,
+                terms=terms,
+                resume=resume,
+                device=device,
+                log=say,
+                watch=watch,
+                splits=splits,
+                train_images=train_images,
+                format=format,
+                images=images,
+                class_field=class_field,
+                area=area,
+                heading=heading,
+                **options.reading_options(bands, nodata=nodata),
+            )
+    except KeyboardInterrupt:
+        saved = (output / "run.json").exists()
+        tell("stopped" + "; the same command with --resume continues the run" * saved)
+        raise Exit(130) from None
+
+
+def _angle_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError as error:
+        raise OptionError(f"--focus takes degrees such as 30:60, not {text!r}") from error
+    return low, high
+
+
+def _line(status: "Status") -> str:
+    scores = status.scores
+    latest = f"  AP50 {100 * scores['ap50']:.1f}" if scores else ""
+    return (
+        f"{status.progress:4.0%}  {timedelta(seconds=round(status.seconds_left))} left  "
+        f"step {status.step:,}  loss {status.loss:.2f}  "
+        f"{status.images_per_second:,.0f} images/s{latest}"
+    )
+
+
+@contextmanager
+def live_status() -> Iterator[Callable[["Status"], None]]:
+    """A bar on a terminal, and elsewhere a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress
+
+    bar = Progress(
+        BarColumn(20), "{task.description}", console=Console(stderr=True), transient=True
+    )
+    task, told = bar.add_task("", total=1), time.monotonic()
+
+    def watch(status: "Status") -> None:
+        nonlocal told
+        if sys.stderr.isatty():
+            bar.update(task, completed=status.progress, description=_line(status))
+            (bar.start if status.progress < 1 else bar.stop)()
+        elif time.monotonic() - told > _SECONDS_A_LINE:
+            tell(_line(status))
+            told = time.monotonic()
+
+    try:
+        yield watch
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,14 +1,54 @@
 """Which label each prediction points at."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from aslant import geometry
-from aslant.arrays import Floats, Ints
+from aslant.arrays import Bools, Floats, Ints
 from aslant.errors import LabelError, warn
-from aslant.objects import Objects
+from aslant.evaluation.precision import outcomes
+from aslant.objects import Objects, group_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Predictions, numbered as the labels are, each with the label that it overlaps most."""
+
+    found: Objects
+    truth: Objects
+    best: Ints
+    iou: Floats
+    ranked: list[Ints]  # for each class, its predictions from the highest score down
+    upright: bool
+    given: int  # predictions before any were left out
+
+    @staticmethod
+    def of(found: Objects, truth: Objects, upright: bool, origin: str) -> "Matches":
+        """Messages call the predictions `origin`."""
+        if truth.difficult.all():
+            raise LabelError(f"{truth.images[0]}: the labels hold no objects to score against")
+        given, found = len(found), align(found, truth, origin)
+        classes = group_rows(found.labels, len(truth.classes))
+        # The devkit's sort, so that ties fall as they do there.
+        ranked = [rows[np.argsort(-found.scores[rows])] for rows in classes]
+        return Matches(found, truth, *best_matches(found, truth, upright), ranked, upright, given)
+
+    @property
+    def totals(self) -> Ints:
+        """For each class, the labels that count."""
+        truth = self.truth
+        return np.bincount(truth.labels[~truth.difficult], minlength=len(truth.classes))
+
+    def judged(self, threshold: float) -> tuple[Bools, Bools]:
+        """At an IoU: which predictions are hits, and which count, not being on difficult labels."""
+        order = np.concatenate(self.ranked)
+        first, reaches = outcomes(self.best[order], self.iou[order], threshold)
+        hit, counted = np.zeros((2, len(order)), bool)
+        hit[order[first]] = True
+        counted[order] = ~(reaches & self.truth.difficult[self.best[order]])
+        return hit & counted, counted
 
 
 def align(found: Objects, truth: Objects, origin: str) -> Objects:
@@ -45,13 +85,16 @@ def align(found: Objects, truth: Objects, origin: str) -> Objects:
     return known[known.in_labelled_area()]
 
 
-def best_matches(found: Objects, truth: Objects, upright: bool) -> tuple[Ints, Floats]:
+def best_matches(found: Objects, truth: Objects, upright: bool, any_class: bool = False) -> tuple[Ints, Floats]:
     """For each prediction, the label of its image and class with the highest IoU, and that IoU.
 
     Of equal labels the first wins. With none, the IoU is 0 and the index means nothing.
     """
     shapes = [_upright(side.corners) if upright else side.corners for side in (found, truth)]
-    groups = [side.image_ids * len(truth.classes) + side.labels for side in (found, truth)]
+    groups = [
+        side.image_ids if any_class else side.image_ids * len(truth.classes) + side.labels
+        for side in (found, truth)
+    ]
     rows, columns, values = geometry.sparse_quad_iou(shapes[0], shapes[1], (groups[0], groups[1]))
     best_iou, best = np.zeros(len(found)), np.full(len(found), len(truth) - 1)
     np.maximum.at(best_iou, rows, values)

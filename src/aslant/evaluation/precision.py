@@ -16,17 +16,25 @@ def outcomes(best: Ints, iou: Floats, threshold: float) -> tuple[Ints, Bools]:
     return np.sort(ranks[first]), reaches
 
 
-def average_precision(hits: Ints, counted: Bools, labels: int, eleven_points: bool) -> float:
-    """`counted` marks the ranked predictions that are not ignored; `hits` are the true positives.
+def precision_envelope(hits: Ints, counted: Bools) -> Floats:
+    """The best precision at or beyond each hit, which is the precision-recall curve.
 
+    `counted` marks the ranked predictions that are not ignored; `hits` are the true positives.
     Precision peaks at hits and recall moves only there, so the curve is needed nowhere else.
     """
     hits = hits[counted[hits]]
-    found = np.arange(1, len(hits) + 1)
-    precision = found / np.cumsum(counted)[hits]
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    precision = np.arange(1, len(hits) + 1) / np.cumsum(counted)[hits]
+    return np.maximum.accumulate(precision[::-1])[::-1]
+
+
+def precision_at(recalls: Floats, envelope: Floats, labels: int) -> Floats:
+    """0 at a recall that is never reached."""
+    reached = np.arange(1, len(envelope) + 1) / labels
+    return np.append(envelope, 0)[np.searchsorted(reached, recalls)]
+
+
+def average_precision(hits: Ints, counted: Bools, labels: int, eleven_points: bool) -> float:
+    envelope = precision_envelope(hits, counted)
     if eleven_points:
-        return float(
-            np.append(envelope, 0)[np.searchsorted(found / labels, _ELEVEN_RECALLS)].mean()
-        )
+        return float(precision_at(_ELEVEN_RECALLS, envelope, labels).mean())
     return float(envelope.sum() / labels)

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from aslant import geometry
-from aslant.arrays import Floats, Ints
-from aslant.errors import LabelError, OptionError
-from aslant.evaluation.matching import align, best_matches
+from aslant.arrays import Bools, Floats, Ints
+from aslant.errors import OptionError
+from aslant.evaluation.deviations import angle_errors, fronts_right, keypoint_errors
+from aslant.evaluation.matching import Matches
 from aslant.evaluation.precision import average_precision, outcomes
-from aslant.objects import Objects, group_rows
+from aslant.objects import Objects
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, math.inf)}  # px²
-_SQUARISH = 1.2  # below this aspect ratio, which side is the longer one is noise
+_NEAR_THE_WRAP = math.radians(80)  # from here to 90 degrees, either way
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Protocol:
     def __post_init__(self) -> None:
         if self.task not in (1, 2):
             raise OptionError(f"the task must be 1 (oriented) or 2 (upright), not {self.task}")
+
+    @property
+    def upright(self) -> bool:
+        return self.task == 2
 
     def __str__(self) -> str:
         shapes = "the labelled quadrilaterals" if self.task == 1 else "upright boxes (+1 px)"
@@ -38,7 +43,7 @@ class Protocol:
 
 @dataclass(frozen=True)
 class ClassScores:
-    """Fractions, not percentages. The last two are over matches at IoU 0.5, or None without any."""
+    """Fractions, not percentages. Those after `ap` are over matches at IoU 0.5, or None."""
 
     labels: int
     ap50: float
@@ -46,6 +51,8 @@ class ClassScores:
     ap: float  # the mean over IoU 0.50, 0.55 ... 0.95
     angle_error: float | None = None  # mean, in degrees
     heading_accuracy: float | None = None  # the share within 45 degrees
+    wrap_angle_error: float | None = None  # over labels within 10 degrees of +-90
+    keypoint_error: float | None = None  # mean distance, as a share of the label's long side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,21 +71,16 @@ class Scores(ClassScores):
         return self.to_dict()[key]
 
 
-def score(found: Objects, truth: Objects, protocol: Protocol, origin: str) -> Scores:
-    """Scores predictions, which messages call `origin`, against labels."""
-    if truth.difficult.all():
-        raise LabelError(f"{truth.images[0]}: the labels hold no objects to score against")
-    given, found = len(found), align(found, truth, origin)
-    best, iou = best_matches(found, truth, upright=protocol.task == 2)
+def score_matches(matches: Matches, protocol: Protocol) -> Scores:
+    found, truth, best, iou = matches.found, matches.truth, matches.best, matches.iou
     # Scopes: every size, then each size. A label outside a scope is ignored there.
-    label_scopes, found_scopes = _scopes(truth) & ~truth.difficult, _scopes(found)
+    label_scopes, found_scopes = size_scopes(truth) & ~truth.difficult, size_scopes(found)
     totals = np.stack(
         [np.bincount(truth.labels[s], minlength=len(truth.classes)) for s in label_scopes]
     )
     aps = np.zeros((*totals.shape, len(THRESHOLDS)))
     matched = []
-    for label, rows in enumerate(group_rows(found.labels, len(truth.classes))):
-        ranked = rows[np.argsort(-found.scores[rows])]  # the devkit's sort, so ties fall as there
+    for label, ranked in enumerate(matches.ranked):
         targets, overlaps = best[ranked], iou[ranked]
         target_counts, miss_counts = label_scopes[:, targets], found_scopes[:, ranked]
         for step, threshold in enumerate(THRESHOLDS):
@@ -92,8 +94,7 @@ def score(found: Objects, truth: Objects, protocol: Protocol, origin: str) -> Sc
                 matched.append(ranked[hits])
     pairs = np.concatenate(matched)
     partners = best[pairs]
-    errors = _errors(found[pairs], truth[partners])
-    errors = errors if protocol.task == 1 else errors * np.nan
+    errors = _errors(found[pairs], truth[partners], protocol.upright)
 
     def summary(scope: int, labels: Ints) -> ClassScores:
         curve = aps[scope, labels].mean(0).tolist()
@@ -107,28 +108,25 @@ def score(found: Objects, truth: Objects, protocol: Protocol, origin: str) -> Sc
         classes={truth.classes[label]: summary(0, np.array([label])) for label in present[0]},
         sizes={name: summary(s, present[s]) for s, name in enumerate(SIZES, 1) if len(present[s])},
         images=len(truth.images),
-        predictions=given,
+        predictions=matches.given,
         protocol=str(protocol),
     )
 
 
-def _scopes(objects: Objects) -> np.ndarray:
+def size_scopes(objects: Objects) -> Bools:
+    """(4, N): a row for objects of any size, then one for each of `SIZES`."""
     areas = np.abs(geometry.quad_areas(objects.corners))
     return np.stack(
         [(low <= areas) & (areas < high) for low, high in [(0, math.inf), *SIZES.values()]]
     )
 
 
-def _errors(found: Objects, truth: Objects) -> Floats:
-    """(2, N): the angle error in degrees, and 1 where the heading is right, 0 if not, or NaN."""
-    boxes = truth.boxes
-    turn = found.boxes[:, 4] - boxes[:, 4]
-    squarish = boxes[:, 2] < _SQUARISH * boxes[:, 3]
-    angle = np.where(squarish, geometry.wrap_angle(turn, math.pi / 2), geometry.wrap_angle(turn))
-    swing = np.abs(geometry.wrap_angle(found.headings - truth.headings, math.tau))
-    return np.stack(
-        [np.degrees(np.abs(angle)), np.where(np.isnan(swing), np.nan, swing <= math.pi / 4)]
-    )
+def _errors(found: Objects, truth: Objects, upright: bool) -> Floats:
+    """(4, N): for each pair, what the last four of `ClassScores` are the means of, or NaN."""
+    angle = np.abs(angle_errors(found.boxes, truth.boxes))
+    at_wrap = np.where(np.abs(truth.boxes[:, 4]) >= _NEAR_THE_WRAP, angle, np.nan)
+    oriented = np.stack([angle, fronts_right(found, truth), at_wrap])
+    return np.vstack([oriented * np.nan if upright else oriented, keypoint_errors(found, truth)])
 
 
 def _mean(values: Floats) -> float | None:

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from aslant.arrays import Bools, Floats
-from aslant.evaluation.matching import align, best_matches
-from aslant.evaluation.precision import outcomes
+from aslant.arrays import Bools, Floats, Ints
 from aslant.evaluation.trial import Trial
 
 _CANDIDATES = np.arange(5, 91) / 100
 _NEAR_THE_PEAK = 0.99
-_ENOUGH_LABELS = 20  # with fewer, the peak is chance
+ENOUGH_LABELS = 20  # with fewer, the peak is chance
 
 
 def best_thresholds(trial: Trial, upright: bool = False) -> dict[str, float]:
@@ -17,22 +15,18 @@ def best_thresholds(trial: Trial, upright: bool = False) -> dict[str, float]:
 
     A class with few labels gets the best score for all classes together.
     """
-    truth, found = trial.truth, align(trial.found, trial.truth, trial.name)
-    found = found[np.argsort(-found.scores, stable=True)]
-    best, iou = best_matches(found, truth, upright)
-    first, reaches = outcomes(best, iou, 0.5)
-    hit = np.zeros(len(found), bool)
-    hit[first] = True
-    counted = ~(reaches & truth.difficult[best])
-    totals = np.bincount(truth.labels[~truth.difficult], minlength=len(truth.classes))
+    matches = trial.matches(upright)
+    scores, totals = matches.found.scores, matches.totals
+    hit, counted = matches.judged(0.5)
 
-    def peak(rows: Bools, labels: int) -> float:
-        return _peak_of_f1(found.scores[rows], hit[rows], labels)
+    def peak(ranked: Ints, labels: int) -> float:
+        rows = ranked[counted[ranked]]
+        return _peak_of_f1(scores[rows], hit[rows], labels)
 
-    pooled = peak(counted, totals.sum())
+    pooled = peak(np.argsort(-scores), totals.sum())
     return {
-        name: peak(counted & (found.labels == label), total) if total >= _ENOUGH_LABELS else pooled
-        for label, (name, total) in enumerate(zip(truth.classes, totals, strict=True))
+        name: peak(ranked, total) if total >= ENOUGH_LABELS else pooled
+        for name, ranked, total in zip(trial.truth.classes, matches.ranked, totals, strict=True)
     }
 
 

@@ -1,8 +1,10 @@
 """Scoring a model, or any tool's predictions."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast, overload
 
 import shapely
 
@@ -27,36 +29,113 @@ from aslant.objects import Objects
 _DEFAULT_SPLITS = ("val", "test", "train")
 
 
+Models = list[Model | PathLike] | tuple[Model | PathLike, ...]
+Paths = list[PathLike] | tuple[PathLike, ...]
+
+
+class Evaluation(NamedTuple):
+    scores: dict[str, Scores]  # by the name of each model, and then of each set of predictions
+    advice: list[str]  # with a report: the weak angles and how to mend them, line by line
+
+
+@overload
 def evaluate(
     data: PathLike,
     model: Model | PathLike | None = None,
     *,
-    predictions: PathLike | None = None,
+    predictions: None = None,
+    **options: Any,
+) -> Scores: ...
+@overload
+def evaluate(data: PathLike, *, predictions: PathLike, **options: Any) -> Scores: ...
+@overload
+def evaluate(
+    data: PathLike,
+    model: Model | PathLike | Models | None = None,
+    *,
+    predictions: PathLike | Paths | None = None,
+    **options: Any,
+) -> dict[str, Scores]: ...
+def evaluate(
+    data: PathLike,
+    model: Model | PathLike | Models | None = None,
+    *,
+    predictions: PathLike | Paths | None = None,
+    **options: Any,
+) -> Scores | dict[str, Scores]:
+    """Scores `model`, or the files at `predictions`, against the labels in `data`.
+
+    With a list for either, or with both, it returns the scores of each by name. `report` is an
+    HTML file to write. `split`, `task`, `eleven_points` and `tiles` are the command's options.
+    Further keywords are those of `read_labels`, or go to `Model.detect`.
+    """
+    scores = compare(data, _listed(model), _listed(predictions), **options).scores
+    several = len(scores) > 1 or any(isinstance(g, list | tuple) for g in (model, predictions))
+    return scores if several else next(iter(scores.values()))
+
+
+def _listed(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def compare(
+    data: PathLike,
+    models: Sequence[Model | PathLike],
+    predictions: Sequence[PathLike],
+    *,
     split: str | None = None,
     task: int = 1,
     eleven_points: bool = False,
     tiles: PathLike | None = None,
+    report: PathLike | None = None,
     **options: Any,
-) -> Scores:
-    """Scores either `model` or the files at `predictions` against the labels in `data`.
-
-    Further keywords are those of `read_labels`, or go to `Model.detect`.
-    """
-    if (model is None) == (predictions is None):
+) -> Evaluation:
+    """What `evaluate` does, with what the command prints besides."""
+    if not models and not predictions:
         raise OptionError("give either a model or predictions to evaluate")
     protocol = Protocol(task, eleven_points)
     reading = {name: options.pop(name) for name in LabelOptions.__annotations__ if name in options}
     dataset = chosen_split(data, cast(LabelOptions, reading), split)
     stated = dataset.format not in ("dota", "yolo")  # sizes in the label files, to be checked
-    dataset = dataset.measured() if model is not None or stated else dataset
+    dataset = dataset.measured() if models or stated else dataset
     warn_before_use(dataset)
-    if model is not None:
-        model = model if isinstance(model, Model) else load(model)
-        return try_model(model, dataset, tiles, **options).scores(protocol)
-    origin, truth = str(predictions), dataset.objects
+    loaded = [model if isinstance(model, Model) else load(model) for model in models]
+    paths = [*(model.path for model in loaded), *map(Path, predictions)]
+    if report:
+        from aslant.api import reporting  # only now, so that other jobs start without it
+
+        reporting.check_report(Path(report), [*dataset.files, *paths])
+    # Files first, so that a fault in one shows before any model has run.
+    read = [_try_predictions(path, dataset, tiles, protocol) for path in predictions]
+    run = [try_model(model, dataset, tiles, **options) for model in loaded]
+    trials = _told_apart(run + read, paths)
+    if not report:
+        return Evaluation({trial.name: trial.scores(protocol) for trial in trials}, [])
+    reviews = reporting.report_on(Path(report), trials, loaded, protocol, data, reading, options)
+    advice = [line for review in reviews for line in review.advice]
+    return Evaluation({review.name: review.scores for review in reviews}, advice)
+
+
+def _try_predictions(
+    path: PathLike, dataset: Dataset, tiles: PathLike | None, protocol: Protocol
+) -> Trial:
+    truth = dataset.objects
     images = open_dataset(tiles, {}).objects.images if tiles else truth.images
-    found = read_predictions(Path(origin), task, images, truth.classes)
-    return _trial(origin, found, dataset, tiles).scores(protocol)
+    found = read_predictions(Path(path), protocol.task, images, truth.classes)
+    trial = _trial(str(path), found, dataset, tiles)
+    trial.matches(protocol.upright)  # raises if they are not for these labels
+    return trial
+
+
+def _told_apart(trials: list[Trial], paths: list[Path]) -> list[Trial]:
+    """Those that share a name go by their paths, and then by number too."""
+    for longer in (map(str, paths), (f"{path} ({n})" for n, path in enumerate(paths, 1))):
+        uses = Counter(trial.name for trial in trials)
+        trials = [
+            replace(trial, name=name) if uses[trial.name] > 1 else trial
+            for trial, name in zip(trials, longer, strict=True)
+        ]
+    return trials
 
 
 def try_model(

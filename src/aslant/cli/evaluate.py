@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from aslant.cli import options
-from aslant.cli.console import plural, printable, progress_bar
+from aslant.cli.console import plural, printable, progress_bar, tell
 
 if TYPE_CHECKING:
     from aslant.evaluation import ClassScores, Scores
@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 def evaluate(
     data: options.Data,
-    model: Annotated[str | None, Option("--model", "-m", help=options.MODEL_HELP)] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", help=f"{options.MODEL_HELP} Repeat to compare.")
+    ] = None,
     predictions: Annotated[
-        Path | None, Option(help="Task 1 or Task 2 files, or any label format with scores.")
+        list[Path] | None,
+        Option(help="Task 1 or Task 2 files, or any label format with scores. Repeat to compare."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page that shows what goes wrong.")
     ] = None,
     split: Annotated[str | None, Option(help="[default: the first of val, test and train]")] = None,
     task: Annotated[int, Option(help="1 for oriented boxes, 2 for upright ones.")] = 1,
@@ -42,16 +48,17 @@ def evaluate(
     device: options.Device = "auto",
 ) -> None:
     """Score a model, or any tool's predictions, against labels."""
-    from aslant import api
+    from aslant.api import evaluating, load
 
     chosen = options.reading_options(
         bands, nodata=nodata, scale=scale, window=window, overlap=overlap
     )
     with progress_bar("Detecting") as progress:
-        scores = api.evaluate(
+        scores, advice = evaluating.compare(
             data,
-            api.load(model, device) if model else None,
-            predictions=predictions,
+            [load(model, device) for model in models or ()],
+            predictions or (),
+            report=report,
             split=split,
             task=task,
             eleven_points=eleven_points,
@@ -64,7 +71,17 @@ def evaluate(
             progress=progress,
             **chosen,
         )
-    print(json.dumps(scores.to_dict(), indent=2) if as_json else _table(scores))
+    if len(scores) == 1:
+        [only] = scores.values()
+        print(json.dumps(only.to_dict(), indent=2) if as_json else _table(only))
+    elif as_json:
+        print(json.dumps({name: each.to_dict() for name, each in scores.items()}, indent=2))
+    else:
+        tables = [f"{printable(name)}\n{_table(each)}\n" for name, each in scores.items()]
+        print(*tables, *_rows([{printable(n): each for n, each in scores.items()}]), sep="\n")
+    if report:
+        for line in [*advice, f"report -> {report}"]:
+            tell(line)
 
 
 def _table(scores: "Scores") -> str:
@@ -74,21 +91,33 @@ def _table(scores: "Scores") -> str:
         {"all": scores},
         sizes,
     ]
-    width = max(len(name) for section in sections for name in section)
-    lines = [f"{'':{width}}   labels   AP50   AP75  AP50:95  angle error  heading"]
-    for section in sections:
-        lines += [f"{name:{width}}{_figures(row)}" for name, row in section.items()] + [""]
     protocol = (
         f"{plural(scores.images, 'image')}, {plural(scores.predictions, 'prediction')}. "
         f"{scores.protocol}. Small is under 32 x 32 px in area and large over 96 x 96. "
         "Angle error (mean degrees) and heading (% within 45 degrees of the label's first edge) "
         "are over the matches at IoU 0.5."
     )
-    return "\n".join(lines + textwrap.wrap(protocol, 96))
+    if scores.keypoint_error is not None:
+        protocol += " So is keypoint error (mean distance, in % of the label's long side)."
+    return "\n".join([*_rows(sections), "", *textwrap.wrap(protocol, 96)])
 
 
-def _figures(row: "ClassScores") -> str:
-    angle = "-" if row.angle_error is None else f"{row.angle_error:.1f}"
-    heading = "-" if row.heading_accuracy is None else f"{100 * row.heading_accuracy:.1f}"
-    precisions = f"{100 * row.ap50:7.1f}{100 * row.ap75:7.1f}{100 * row.ap:9.1f}"
-    return f"{row.labels:9,}{precisions}{angle:>13}{heading:>9}"
+def _rows(sections: "list[dict[str, ClassScores]]") -> list[str]:
+    """A heading, then the sections with an empty line between them."""
+    width = max(len(name) for section in sections for name in section)
+    keypoints = any(row.keypoint_error is not None for rows in sections for row in rows.values())
+    heading = "   labels   AP50   AP75  AP50:95  angle error  heading"
+    lines = [" " * width + heading + "  keypoint error" * keypoints]
+    for section in sections:
+        lines += [f"{name:{width}}{_figures(row, keypoints)}" for name, row in section.items()]
+        lines.append("")
+    return lines[:-1]
+
+
+def _figures(row: "ClassScores", keypoints: bool) -> str:
+    def cell(value: float | None, scale: int, width: int) -> str:
+        return ("-" if value is None else f"{scale * value:.1f}").rjust(width)
+
+    precisions = cell(row.ap50, 100, 7) + cell(row.ap75, 100, 7) + cell(row.ap, 100, 9)
+    turns = cell(row.angle_error, 1, 13) + cell(row.heading_accuracy, 100, 9)
+    return f"{row.labels:9,}{precisions}{turns}{cell(row.keypoint_error, 100, 16) * keypoints}"

@@ -18,8 +18,8 @@ from aslant.evaluation.scoring import size_scopes
 STEP = 5  # degrees; ranges begin and end on multiples of it
 STEPS = 180 // STEP
 _PLACE = 512  # px: the side of the squares whose objects count as one piece of evidence
-_SURE = 3.5  # standard errors; high, because hundreds of ranges are tried
-_ENOUGH_LABELS, _ENOUGH_PLACES = 100, 16  # with fewer, hardly any fault could be `_SURE`
+_SURE = 3.75  # standard errors; of hundreds of ranges, one passes by luck once in 100 models
+_ENOUGH_LABELS, _ENOUGH_PLACES = 100, 20  # with fewer, hardly any fault could be `_SURE`
 _RECALL_DROP, _RECALL_SHARE = 0.1, 0.7  # marked is this much lower, or under this share
 _ERROR_RISE, _ERROR_TIMES = 1.0, 1.5  # marked is this many degrees more, and this many times
 # (STEPS, ranges): the steps in each range of 15 to 90 degrees, narrowest first.

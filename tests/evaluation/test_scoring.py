@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import degrees, random_boxes, seeds, shapely_iou
@@ -7,7 +9,8 @@ from PIL import Image as Picture
 import aslant
 from aslant import AslantWarning, geometry
 from aslant.errors import LabelError
-from aslant.evaluation import Protocol, score
+from aslant.evaluation import Protocol, Trial, score
+from aslant.evaluation.mistakes import Mistakes
 from aslant.imagery import Image
 from aslant.objects import Objects
 
@@ -140,3 +143,29 @@ def test_the_bundled_model_keeps_its_accuracy(model, data):
     scores = aslant.evaluate(data / "dota-tiles", model, split="val")
     assert scores["ap50"] >= 0.620 and scores["ap75"] >= 0.328 and scores["ap"] >= 0.342
     assert scores.classes["ship"].heading_accuracy > 0.9
+
+
+def test_the_error_at_the_wrap_is_over_steep_labels_only():
+    truth = objects((100, 100, 30, 10, 89), (500, 500, 30, 10, 70))
+    found = objects((100, 100, 30, 10, -89), (500, 500, 30, 10, 76))
+    assert scored(found, truth).wrap_angle_error == pytest.approx(2)
+    assert scored(found[1], truth[1]).wrap_angle_error is None
+
+
+def test_keypoint_error_is_a_share_of_the_long_side_over_marked_points():
+    truth = replace(objects(BOX), keypoints=np.array([[[90, 100], [110, 100], [np.nan] * 2]]))
+    found = replace(objects(BOX), keypoints=np.array([[[93.0, 104], [110, 103], [0, 0]]]))
+    assert scored(found, truth).keypoint_error == pytest.approx(4 / 40)
+    assert scored(objects(BOX), truth).keypoint_error is None
+    assert scored(objects(BOX), objects(BOX)).keypoint_error is None
+
+
+def test_confusion_counts_each_label_and_reported_prediction_once():
+    places = [(100 * n, 100, 40, 20, 0) for n in range(1, 6)]
+    classes = {"classes": ("ship", "car")}
+    truth = replace(objects(*places[:4], difficulty=[0, 0, 0, 1]), **classes)
+    # A hit, its duplicate, a wrong class, one too faint, one on a difficult label, and a stray.
+    found = objects(places[0], *places, scores=[0.9, 0.8, 0.9, 0.1, 0.9, 0.9])
+    found = replace(found, labels=np.array([0, 0, 1, 0, 0, 1]), **classes)
+    mistakes = Mistakes(Trial("model", found, truth).matches(False), [0.5, 0.5])
+    assert mistakes.confusion.tolist() == [[1, 1, 1], [0, 0, 0], [1, 1, 0]]

@@ -85,7 +85,9 @@ def align(found: Objects, truth: Objects, origin: str) -> Objects:
     return known[known.in_labelled_area()]
 
 
-def best_matches(found: Objects, truth: Objects, upright: bool, any_class: bool = False) -> tuple[Ints, Floats]:
+def best_matches(
+    found: Objects, truth: Objects, upright: bool, any_class: bool = False
+) -> tuple[Ints, Floats]:
     """For each prediction, the label of its image and class with the highest IoU, and that IoU.
 
     Of equal labels the first wins. With none, the IoU is 0 and the index means nothing.

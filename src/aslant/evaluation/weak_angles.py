@@ -68,7 +68,8 @@ class AngleResults:
         weak = np.zeros(STEPS, bool)
         while self.enough and (worst := self._worst_beside(weak)) is not None:
             weak |= worst
-        return [self._describe(start, weak) for start in np.flatnonzero(weak & ~np.roll(weak, 1))]
+        starts = np.flatnonzero(weak & ~np.roll(weak, 1)).tolist()
+        return [self._describe(start, weak) for start in starts]
 
     def _worst_beside(self, weak: Bools) -> Bools | None:
         """The steps of the weakest range, leaving out the labels in those known to be weak."""
@@ -90,7 +91,7 @@ class AngleResults:
             Contrast(*self._tally(values, everyone).means(steps[:, None], ~weak[:, None]).flat)
             for values in (self.recalled, self.errors)
         )
-        low, high = int(start) * STEP - 90, (int(start) + width - 1) % STEPS * STEP + STEP - 90
+        low, high = start * STEP - 90, (start + width - 1) % STEPS * STEP + STEP - 90
         return WeakRange(low, high, int(steps[self.steps].sum()), recall, error)
 
     def _tally(self, values: Floats, among: Bools) -> "_Tally":

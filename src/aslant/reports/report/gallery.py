@@ -41,7 +41,8 @@ class Exhibit:
     @property
     def place(self) -> str:
         x, y = self.subject.centres[0]
-        return f"{self.subject.images[self.subject.image_ids[0]].name} ({x:.0f},\N{NO-BREAK SPACE}{y:.0f})"
+        image = self.subject.images[self.subject.image_ids[0]]
+        return f"{image.name} ({x:.0f},\N{NO-BREAK SPACE}{y:.0f})"
 
 
 def galleries(mistakes: Mistakes, reading: ReadOptions) -> tuple[list[Exhibit], list[Exhibit]]:

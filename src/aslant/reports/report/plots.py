@@ -45,7 +45,7 @@ def precision_charts(reviews: Sequence[Review], classes: Sequence[str]) -> list[
 
 def angle_charts(reviews: Sequence[Review]) -> list[Chart]:
     """None for Task 2."""
-    middles = np.arange(-90, 90, _BIN) + _BIN / 2
+    middles = np.arange(-90 + _BIN / 2, 90, _BIN, dtype=float)
     recalls, errors, by_size, by_aspect, counts, bands = [], [], [], [], [], []
     for model, review in enumerate(reviews):
         if (angles := review.angles) is None:
@@ -53,7 +53,7 @@ def angle_charts(reviews: Sequence[Review]) -> list[Chart]:
         bins, mistakes = angles.steps * STEP // _BIN, review.mistakes
         recalls.append(Line(model, middles, 100 * _means(angles.recalled, bins, len(middles))))
         errors.append(Line(model, middles, _means(angles.errors, bins, len(middles))))
-        counts.append(Line(model, middles, np.bincount(bins, minlength=len(middles)) * 1.0))
+        counts.append(Line(model, middles, np.bincount(bins, minlength=len(middles)).astype(float)))
         turns, boxes = np.abs(mistakes.turns(mistakes.finders)), mistakes.truth.boxes
         sizes = np.abs(geometry.quad_areas(mistakes.truth.corners)) ** 0.5
         by_size.append(_binned(model, turns, sizes, _SIZES))
@@ -98,7 +98,7 @@ def _means(values: Floats, bins: Ints, count: int) -> Floats:
 
 def _binned(model: int, values: Floats, by: Floats, starts: Sequence[float]) -> Line:
     means = _means(values, np.digitize(by, starts[1:]), len(starts))
-    return Line(model, np.arange(len(starts)) + 0.5, means)
+    return Line(model, np.arange(0.5, len(starts), dtype=float), means)
 
 
 def _edges(title: str, starts: Sequence[float]) -> Axis:

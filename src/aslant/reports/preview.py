@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
+from aslant.arrays import Bytes
 from aslant.errors import OutputError
 from aslant.files import as_file_name, atomic
 from aslant.imagery import Scene, Source, Window
@@ -15,6 +16,7 @@ from aslant.objects import Objects
 
 LONGEST_SIDE = 4096
 _STRIP_PIXELS = 8_000_000  # of the source, read at a time
+_DARKEST_COLOUR = 0.58  # as luma; a deep blue would be lost on tarmac and water
 _FORMATS: dict[str, dict[str, int]] = {
     ".png": {"compress_level": 1},
     ".jpg": {"quality": 90, "subsampling": 0},
@@ -39,13 +41,17 @@ def preview_files(names: Sequence[str], target: Path) -> list[Path]:
 
 
 def write_preview(source: Source, objects: Objects, target: Path) -> None:
-    scale = min(1.0, LONGEST_SIDE / max(source.image.width, source.image.height))
+    save_picture(with_legend(drawn_on(source, objects), objects), target)
+
+
+def drawn_on(source: Source, objects: Objects, longest_side: int = LONGEST_SIDE) -> PIL.Image.Image:
+    scale = min(1.0, longest_side / max(source.image.width, source.image.height))
     scene = Scene(source, (scale, scale))
     picture = picture_of(scene, scene.whole)
     draw_objects(
         picture, objects.with_corners(objects.corners * scene.scale), 2 if scale > 0.5 else 1
     )
-    save_picture(with_legend(picture, objects), target)
+    return picture
 
 
 def save_picture(picture: PIL.Image.Image, target: Path) -> None:
@@ -73,25 +79,34 @@ def draw_objects(picture: PIL.Image.Image, objects: Objects, line: int) -> None:
 
 def class_colour(label: int) -> tuple[int, ...]:
     """Steps of the golden ratio round the hues keep any few classes apart."""
-    return tuple(
-        round(255 * part) for part in colorsys.hsv_to_rgb((0.5 + label * 0.618) % 1, 0.7, 1)
-    )
+    hue = (0.5 + label * 0.618) % 1
+    luma = colorsys.rgb_to_yiq(*colorsys.hsv_to_rgb(hue, 1, 1))[0]
+    saturation = min(0.7, (1 - _DARKEST_COLOUR) / (1 - luma))
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, saturation, 1))
 
 
-def picture_of(scene: Scene, whole: Window) -> PIL.Image.Image:
-    """Rendered in strips, so that a scene of any size fits in memory."""
+def strips_of(scene: Scene, whole: Window) -> list[Window]:
+    """Parts small enough that a scene of any size fits in memory."""
     rows = max(1, int(_STRIP_PIXELS * scene.step**2 * scene.scale[1] / scene.source.image.width))
-    strips = [
+    return [
         whole._replace(top=top, bottom=top + rows).within(whole)
         for top in range(whole.top, whole.bottom, rows)
     ]
+
+
+def as_picture(pixels: Bytes) -> PIL.Image.Image:
+    """The first three bands in colour, or of fewer the first in grey."""
+    return PIL.Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+
+
+def picture_of(scene: Scene, whole: Window) -> PIL.Image.Image:
+    strips = strips_of(scene, whole)
     scene.measure_tone(strips)
     picture = PIL.Image.new("RGB", (whole.width, whole.height))
     for strip in strips:
         pixels, valid = scene.render(strip, scene.fetch(strip))
-        pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
         mask = None if valid is None else PIL.Image.fromarray(valid)
-        picture.paste(PIL.Image.fromarray(pixels), (0, strip.top - whole.top), mask)
+        picture.paste(as_picture(pixels), (0, strip.top - whole.top), mask)
     return picture
 
 

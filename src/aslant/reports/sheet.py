@@ -1,5 +1,6 @@
 """A sheet of labelled samples, to see at a glance whether labels were read as they were drawn."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -20,12 +21,25 @@ def write_sheet(objects: Objects, target: Path) -> None:
     rows = _samples(objects)
     if not rows:
         raise LabelError(f"{target}: no labelled image was found to draw; see --images")
-    columns = min(_COLUMNS, len(rows))
-    sheet = PIL.Image.new("RGB", (columns * _CELL, -(-len(rows) // columns) * _CELL))
     with gdal_settings():
-        for number, row in enumerate(rows):
-            sheet.paste(_cell(objects, row), (number % columns * _CELL, number // columns * _CELL))
+        sheet = side_by_side([_cell(objects, row) for row in rows], _CELL, _COLUMNS)
     save_picture(with_legend(sheet, objects), target)
+
+
+def side_by_side(pictures: Sequence[PIL.Image.Image], cell: int, columns: int) -> PIL.Image.Image:
+    columns = min(columns, len(pictures))
+    sheet = PIL.Image.new("RGB", (columns * cell, -(-len(pictures) // columns) * cell))
+    for number, picture in enumerate(pictures):
+        sheet.paste(picture, (number % columns * cell, number // columns * cell))
+    return sheet
+
+
+def with_caption(picture: PIL.Image.Image, caption: str) -> PIL.Image.Image:
+    font = ImageFont.load_default(12)
+    ImageDraw.Draw(picture).text(
+        (4, 2), " ".join(caption.split()), "white", font, stroke_width=2, stroke_fill="black"
+    )
+    return picture
 
 
 def _samples(objects: Objects) -> list[int]:
@@ -56,9 +70,4 @@ def _cell(objects: Objects, row: int) -> PIL.Image.Image:
             scene, Window(left, top, left + _CELL - 2, top + _CELL - 2).within(scene.whole)
         )
     draw_objects(picture, mine.with_corners(mine.corners * scene.scale - (left, top)), 2)
-    caption = " ".join(f"{objects.names[row]} in {image.name}".split())
-    font = ImageFont.load_default(12)
-    ImageDraw.Draw(picture).text(
-        (4, 2), caption, "white", font, stroke_width=2, stroke_fill="black"
-    )
-    return picture
+    return with_caption(picture, f"{objects.names[row]} in {image.name}")

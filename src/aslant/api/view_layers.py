@@ -37,12 +37,14 @@ def model_layer(model: Model, inputs: Sequence[Input], **options: Any) -> Layer:
     return stored_layer(model.card.name, found.objects, inputs)
 
 
-def stored_layer(origin: str, objects: Objects, inputs: Sequence[Input]) -> Layer:
+def stored_layer(
+    origin: str, objects: Objects, inputs: Sequence[Input], as_labels: bool = False
+) -> Layer:
     """An image that detections leave out has none, while one that labels leave out is unknown."""
     numbers, nothing = _pair(objects.images, inputs), None
-    if objects.are_detections:
+    if not as_labels:
         nothing = Objects.of([], [], objects.classes, [])
-    if objects.images and set(numbers) == {None}:
+    if objects.images and not numbers:
         raise LabelError(
             f"{origin}: is for other images; it has {objects.images[0].name!r}, "
             f"and the input has {inputs[0].name!r}"
@@ -50,7 +52,7 @@ def stored_layer(origin: str, objects: Objects, inputs: Sequence[Input]) -> Laye
     rows = group_rows(objects.image_ids, len(objects.images))
 
     def of_image(index: int, _: Progress) -> Objects | None:
-        if (number := numbers[index]) is None:
+        if (number := numbers.get(index)) is None:
             return nothing
         mine = objects[rows[number]]
         return replace(mine, image_ids=mine.image_ids * 0, images=(objects.images[number],))
@@ -80,14 +82,13 @@ def read_labels_of(
     if isinstance(source, str | os.PathLike):
         with suppress(LabelError):
             dataset = open_dataset(path, options)
-            placed = [image for image in dataset.objects.images if image.path]
-            if set(_pair(placed, inputs, by_name=False)) != {None}:
+            if _same_files(dataset.objects.images, inputs):
                 return _as_labels(dataset)
         options = {**options, "images": source}
     return _as_labels(open_dataset(path, options))
 
 
-def labels_inside(source: Any, options: LabelOptions) -> Objects | None:
+def labels_inside(source: Any, inputs: Sequence[Input], options: LabelOptions) -> Layer | None:
     """Nobody named these, so a folder of images with other files in it is no error."""
     if not (isinstance(source, str | os.PathLike) and (folder := Path(source)).is_dir()):
         return None
@@ -95,7 +96,7 @@ def labels_inside(source: Any, options: LabelOptions) -> Objects | None:
         if survey(folder, None).label_files:
             dataset = open_dataset(folder, options)
             if np.isnan(dataset.objects.scores).all():
-                return _as_labels(dataset)
+                return stored_layer(str(source), _as_labels(dataset), inputs, as_labels=True)
     except LabelError as error:
         warn(f"no labels are shown: {error}")
     return None
@@ -110,16 +111,16 @@ def _as_labels(dataset: Dataset) -> Objects:
     return labels.with_first_edge_as_front() if dataset.format == "dota" else labels
 
 
-def _pair(
-    images: Sequence[Image], inputs: Sequence[Input], by_name: bool = True
-) -> list[int | None]:
-    """For each input, which of `images` it is: the same file, or failing that its namesake."""
+def _same_files(images: Sequence[Image], inputs: Sequence[Input]) -> dict[int, int]:
+    """From an input's index to that of the image which is the same file."""
     files = {os.path.realpath(image.path): n for n, image in enumerate(images) if image.path}
-    numbers = [
-        files.get(os.path.realpath(given)) if isinstance(given, Path) else None
-        for _, given in inputs
-    ]
-    taken = set(numbers)
-    free = [(n, image.name) for n, image in enumerate(images) if by_name and n not in taken]
+    paths = {n: os.path.realpath(x) for n, (_, x) in enumerate(inputs) if isinstance(x, Path)}
+    return {index: files[path] for index, path in paths.items() if path in files}
+
+
+def _pair(images: Sequence[Image], inputs: Sequence[Input]) -> dict[int, int]:
+    """The same, or by name. Where files do match, another file's name is a coincidence."""
+    pairs = _same_files(images, inputs)
+    free = [(n, image.name) for n, image in enumerate(images) if not (pairs and image.path)]
     names = {stem_of(name): n for n, name in free} | {name: n for n, name in free}
-    return [names.get(i.name) if n is None else n for n, i in zip(numbers, inputs, strict=True)]
+    return {n: names[name] for n, (name, _) in enumerate(inputs) if name in names} | pairs

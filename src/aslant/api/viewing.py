@@ -9,6 +9,8 @@ from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from aslant.api.detections import Detections
 from aslant.api.labelling import LabelOptions
 from aslant.api.model import Model, load
@@ -69,12 +71,11 @@ def view(
     _check_images(inputs, reading)
 
     options = LabelOptions(format=format, class_field=class_field, area=area, heading=heading)
-    truth = None
-    if labels is not None:
+    if labels is None:
+        truth = labels_inside(source, inputs, options)
+    else:
         objects = read_labels_of(Path(labels), inputs, source, options)
-        truth = stored_layer(str(labels), objects, inputs)
-    elif (inside := labels_inside(source, options)) is not None:
-        truth = stored_layer(str(source), inside, inputs)
+        truth = stored_layer(str(labels), objects, inputs, as_labels=True)
 
     found: Layer | None
     if detections is None:
@@ -91,11 +92,13 @@ def view(
         else:
             origin, classes = str(detections), truth.classes if truth else ()
             objects = read_objects(Path(detections), inputs, source, classes, options)
-        found, slider = stored_layer(origin, objects, inputs), _slider_of(objects, score)
-        if len(objects) and not objects.are_detections:
-            if labels is not None:
-                raise OptionError(f"{origin}: has no scores, so it cannot be compared with labels")
-            found, truth = None, found
+        slider = _slider_of(objects, score)
+        if not np.isnan(objects.scores).any():
+            found = stored_layer(origin, objects, inputs)
+        elif labels is None:
+            found, truth = None, stored_layer(origin, objects, inputs, as_labels=True)
+        else:
+            raise OptionError(f"{origin}: has no scores, so it cannot be compared with labels")
     if found and truth and found.classes and set(found.classes).isdisjoint(truth.classes):
         warn(f"{found.origin}: has none of the labels' classes, so every label is missed")
 

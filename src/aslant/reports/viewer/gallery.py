@@ -2,19 +2,27 @@
 
 import struct
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
+
+import rasterio
+from rasterio.env import set_gdal_config
 
 from aslant.detection.inputs import Input
 from aslant.detection.pipeline import Progress
 from aslant.imagery import Image, ReadOptions, Source, Tone, gdal_settings, open_source
+from aslant.imagery.source import Pixels
 from aslant.objects import Objects
 from aslant.reports.preview import class_colour
 from aslant.reports.viewer import pyramid
 from aslant.reports.viewer.overlay import Overlay
 
 _KEPT_OVERLAYS = 8
+# Formats that are stored in rows decode whole rows for a tile, which its neighbours need too.
+_CACHED_ROWS, _LEAST_CACHE, _MOST_CACHE = 4096, 96 << 20, 256 << 20
+Result = TypeVar("Result")
 Check = Callable[[], None]  # raises once nobody waits for the result
 
 
@@ -53,7 +61,8 @@ class Gallery:
         self._images: dict[int, Image] = {}
         self._overlays: dict[int, Overlay] = {}
         self._shares_done: dict[int, float] = {}
-        self._reading_lock, self._finding_lock = Lock(), Lock()
+        self._finding_lock = Lock()
+        self._reader = ThreadPoolExecutor(1, "aslant-viewer")  # a source belongs to one thread
 
     def contents(self) -> dict[str, Any]:
         start = self._slider.start
@@ -86,12 +95,14 @@ class Gallery:
         self, index: int, level: int, column: int, row: int, check: Check
     ) -> tuple[bytes, str]:
         window = pyramid.Pyramid(self._image(index)).window(level, column, row)
-        with self._reading_lock, gdal_settings(None):
+
+        def fetch(source: Source) -> Pixels:
             check()
-            source = self._source(index)
             if index not in self._tones:
                 self._tones[index] = pyramid.sampled_tone(source)
-            fetched = pyramid.fetch(source, window, level)
+            return pyramid.fetch(source, window, level)
+
+        fetched = self._read(index, fetch)
         return pyramid.encode(fetched, self._tones[index], level)
 
     def shapes(self, index: int, check: Check) -> bytes:
@@ -107,24 +118,32 @@ class Gallery:
 
     def close(self) -> None:
         """Waits for work in progress, which `check` cuts short."""
-        with self._finding_lock, self._reading_lock:
+        with self._finding_lock:
+            self._reader.shutdown()
             self._close_source()
 
     def _close_source(self) -> None:
         while self._open:
             self._open.popitem()[1].close()
 
-    def _source(self, index: int) -> Source:
-        if index not in self._open:
-            name, given = self._inputs[index]
-            self._close_source()
-            self._open[index] = open_source(given, name, self._reading)
-        return self._open[index]
+    def _read(self, index: int, work: Callable[[Source], Result]) -> Result:
+        name, given = self._inputs[index]
+
+        def run() -> Result:
+            # GDAL never frees some memory for each JPEG block that it decodes at a reduced size.
+            with gdal_settings(None), rasterio.Env(GTIFF_IMPLICIT_JPEG_OVR=False):
+                if index not in self._open:
+                    self._close_source()
+                    self._open[index] = open_source(given, name, self._reading)
+                    rows = self._open[index].row_bytes * _CACHED_ROWS
+                    set_gdal_config("GDAL_CACHEMAX", min(_LEAST_CACHE + rows, _MOST_CACHE))
+                return work(self._open[index])
+
+        return self._reader.submit(run).result()
 
     def _image(self, index: int) -> Image:
         if index not in self._images:
-            with self._reading_lock, gdal_settings(None):
-                self._images[index] = self._source(index).image
+            self._images[index] = self._read(index, lambda source: source.image)
         return self._images[index]
 
     def _overlay(self, index: int, check: Check) -> Overlay:

@@ -5,17 +5,18 @@ nothing else can be read. The Host check stops a web site that points its own na
 and the secret in the address stops the machine's other users.
 """
 
+import atexit
 import json
 import os
 import re
 import secrets
-import select
 import socket
 import sys
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from selectors import EVENT_READ, DefaultSelector
 from socketserver import ThreadingTCPServer
 from threading import Event, Thread
 from typing import Any, Self
@@ -27,7 +28,6 @@ from aslant.reports.viewer.gallery import Gallery
 _LOOPBACK = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.I)  # any port, for SSH tunnels
 _IMAGE_ROUTE = re.compile(r"images/([0-9]{1,9})/([a-z]+)((?:/[0-9]{1,9})*)")
-_EXTRA_CACHE = 224 << 20  # formats that are stored in rows decode a whole row for each tile
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _FILES = {f.relative_to(_PAGE).as_posix(): f for f in _PAGE.rglob("*") if f.suffix in _TYPES}
@@ -53,6 +53,7 @@ class Viewer:
         self.url = f"http://{_LOOPBACK}:{self._server.server_address[1]}/{self._server.secret}/"
         self._thread = Thread(target=self._serve, name="aslant-viewer", daemon=True)
         self._thread.start()
+        atexit.register(self.close)  # GDAL must not be unloaded in the middle of a read
 
     def __repr__(self) -> str:
         return f"<Viewer at {self.url}>"
@@ -64,7 +65,7 @@ class Viewer:
         self.close()
 
     def _serve(self) -> None:
-        with gdal_settings(_EXTRA_CACHE):
+        with gdal_settings():  # which in the end restores the cache size that the gallery sets
             self._server.serve_forever(poll_interval=0.1)
 
     def wait(self) -> None:
@@ -74,6 +75,7 @@ class Viewer:
                 pass
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._server.closed.set()
         self._server.shutdown()
         self._server.server_close()
@@ -91,7 +93,8 @@ class _Server(ThreadingTCPServer):
         super().__init__((_LOOPBACK, port), _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # the page drops what left the view
+        """The page hangs up on tiles that left the view, and closing cuts requests short."""
+        if not isinstance(sys.exception(), ConnectionError) and not self.closed.is_set():
             super().handle_error(request, client_address)
 
 
@@ -147,8 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _check_wanted(self) -> None:
         """Ends work that the page has given up, such as on an image that it stepped past."""
-        readable, _, _ = select.select([self.connection], [], [], 0)
-        hung_up = readable and not self.connection.recv(1, socket.MSG_PEEK)
+        with DefaultSelector() as selector:
+            selector.register(self.connection, EVENT_READ)
+            hung_up = selector.select(0) and not self.connection.recv(1, socket.MSG_PEEK)
         if hung_up or self.server.closed.is_set():
             raise ConnectionAbortedError
 

@@ -13,11 +13,12 @@ export async function showImagery(map, path, image, signal, { onProgress, onErro
   const { width, height, topLevel, stripRows } = image;
   const reduction = 2 ** topLevel;
   const canvas = element("canvas", {
+    className: "overview",
     width: Math.ceil(width / reduction),
     height: Math.ceil(height / reduction),
   });
   const extent = [[0, 0], [canvas.height * reduction, canvas.width * reduction]];
-  const layers = L.layerGroup([pinned(canvas, extent, { pane: "tilePane", zIndex: 0 })]);
+  const layers = L.layerGroup([pinned(canvas, extent, { pane: "tilePane" })]);
   if (topLevel > 0) layers.addLayer(tileLayer(path, image, onError));
   layers.addTo(map);
   signal.addEventListener("abort", () => layers.remove());

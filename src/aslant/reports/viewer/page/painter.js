@@ -23,7 +23,7 @@ export class Painter {
       zoomstart: () => (this.#zooming = true),
       zoomend: () => (this.#zooming = false),
       move: () => this.#lastDuration < FRAME && this.redraw(),
-      "moveend resize": () => this.redraw(),
+      moveend: () => this.redraw(),
     });
   }
 

@@ -1,4 +1,4 @@
-"""Drawn training data: bright bars with a red front, on noise."""
+"""Drawn training data: bright bars with a blue front, on noise."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -7,11 +7,11 @@ from aslant import geometry
 from aslant.training.tiles import Labels
 
 # A network that learns the bars in seconds.
-TINY = {"width": 0.25, "depth": 0.5, "crop": 96, "batch": 8, "rate": 1e-2}
+TINY = {"width": 0.25, "depth": 0.5, "crop": 96, "batch": 8, "rate": 1e-2, "heading_weight": 2}
 
 
 def bars(rng, size=128, cell=64, lengths=(28, 48)):
-    """(H, W, 3) pixels and (N, 4, 2) corners, whose first edge is the red end."""
+    """(H, W, 3) pixels and (N, 4, 2) corners, whose first edge is the blue end."""
     centres = np.stack(np.meshgrid(*[np.arange(cell / 2, size, cell)] * 2), -1).reshape(-1, 2)
     centres += rng.uniform(-6, 6, centres.shape)
     long, headings = rng.uniform(*lengths, len(centres)), rng.uniform(-np.pi, np.pi, len(centres))
@@ -24,7 +24,7 @@ def paint(rng, size, corners):
     pen = ImageDraw.Draw(picture)
     for a, b, c, d in corners - 0.5:  # Pillow's coordinates are pixel centres
         pen.polygon([tuple(p) for p in (a, b, c, d)], (220, 220, 220))
-        pen.polygon([tuple(p) for p in (a, b, b + (c - b) / 4, a + (d - a) / 4)], (250, 120, 120))
+        pen.polygon([tuple(p) for p in (a, b, b + (c - b) / 2, a + (d - a) / 2)], (120, 120, 250))
     return np.asarray(picture)
 
 

@@ -18,6 +18,6 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / file if file else page).read_text("utf-8")
+        text = (page.parent / file if file else page).read_text("utf-8", "replace")
         headings = {h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)}
         assert not anchor or anchor in headings

@@ -7,7 +7,17 @@ from aslant.errors import AslantError, AslantWarning
 
 if TYPE_CHECKING:
     from aslant import geometry
-    from aslant.api import Detections, Model, convert, demo, evaluate, inspect, load, read_labels
+    from aslant.api import (
+        Detections,
+        Model,
+        convert,
+        demo,
+        evaluate,
+        inspect,
+        load,
+        read_labels,
+        view,
+    )
     from aslant.api.anchoring import anchors
     from aslant.api.comparing import compare
     from aslant.api.exporting import export_model
@@ -31,6 +41,7 @@ __all__ = [
     "load",
     "read_labels",
     "train",
+    "view",
 ]
 # These stay out of `aslant.api`, which must import quickly and without torch.
 _HOMES = {

@@ -16,6 +16,7 @@ from aslant.files import PathLike
 from aslant.models.detector import Detector
 from aslant.models.storage import save_detector
 from aslant.objects import Objects
+from aslant.reports.report import Repair, write_report
 from aslant.training.hardware import open_hardware
 from aslant.training.loading import Layout
 from aslant.training.loop import Hooks, Status, fit
@@ -23,6 +24,7 @@ from aslant.training.recipe import Recipe
 from aslant.training.run import Run
 
 _MEMORY_FOR_TILES = 0.4
+_OF_THIS_RUN = ("splits", "train_images")
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,13 @@ def train(
         say(f"scores    {in_words(scores)} on val")
     if export:
         finishing.leave_graph(average, tiles, loaded, scores, run, say)
+    if report and loaded.val:
+        given = {k: v for k, v in loaded.stored_options.items() if k not in _OF_THIS_RUN}
+        repair = None if isinstance(data, Objects) else Repair(data, out, given)
+        options = {"reading": pixels, "history": run.history(), "repair": repair}
+        for line in write_report(run.report, [trial], protocol, **options)[0].advice:
+            say(line)
+        say(f"report    {run.report}")
     say(f"model     {run.folder}, after {position.step:,} steps")
     return Trained(run.folder, average.card, scores if loaded.val else None, position.step)
 

@@ -17,6 +17,7 @@ from aslant.cli.export import export
 from aslant.cli.inspect import inspect
 from aslant.cli.recipes import recipes
 from aslant.cli.train import train
+from aslant.cli.view import view
 from aslant.errors import AslantError, AslantWarning
 
 app = typer.Typer(
@@ -26,7 +27,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, detect, train, evaluate, inspect, convert, export, recipes, anchors, compare):
+for command in (
+    demo,
+    detect,
+    view,
+    train,
+    evaluate,
+    export,
+    inspect,
+    convert,
+    recipes,
+    anchors,
+    compare,
+):
     app.command()(command)
 
 

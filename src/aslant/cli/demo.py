@@ -22,4 +22,5 @@ def demo(
     print_counts(found.counts())
     print(f"Picture:   {output / demonstration.PICTURE}")
     print(f"Map layer: {output / demonstration.LAYER}")
+    print(f"Explore:   aslant view {output / demonstration.SCENE}")
     print("Now try your own: aslant detect IMAGE.tif -o objects.gpkg --preview objects.png")

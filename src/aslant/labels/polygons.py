@@ -59,6 +59,11 @@ class Polygons:
         shapely.prepare(shapes)
         return shapely.STRtree(shapes)
 
+    @cached_property
+    def _bounds_tree(self) -> Any:
+        """For queries by bounds alone, which need no repairs."""
+        return shapely.STRtree(self.shapes)
+
     def touches(self, image: Image, bounds: Floats) -> Bools:
         """For (N, 4) pixel bounds, whether any polygon meets each."""
         outlines, unsure = self._outlines(image, bounds)
@@ -92,18 +97,18 @@ class Polygons:
         return (
             np.flatnonzero(~shapely.is_missing(self.shapes))
             if outline is None
-            else np.sort(self._tree.query(outline))
+            else np.sort(self._bounds_tree.query(outline))
         )
 
     def in_pixels(self, image: Image, shapes: Array) -> Array:
         """Shapes in the polygons' CRS, moved into the image's pixels."""
+        return shapely.transform(shapes, lambda points: self.points_in_pixels(image, points))
+
+    def points_in_pixels(self, image: Image, points: Floats) -> Floats:
         place = image.georeference
-        if place is None or not len(shapes):
-            return shapes
-        return shapely.transform(
-            shapes,
-            lambda points: np.nan_to_num(place.from_map(points, self.crs), posinf=1e9, neginf=-1e9),
-        )
+        if place is None or not len(points):
+            return points
+        return np.nan_to_num(place.from_map(points, self.crs), posinf=1e9, neginf=-1e9)
 
     def area_in(self, image: Image) -> Any:
         """The part of the image that the polygons cover, as one shape in its pixels."""

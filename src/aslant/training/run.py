@@ -48,6 +48,7 @@ class Run:
         self.folder, self._setup = folder, folder / "run.json"
         self.checkpoint, self.metrics = folder / "checkpoint.safetensors", folder / "metrics.jsonl"
         self.weights, self.graph = folder / "model.safetensors", folder / "model.onnx"
+        self.report = folder / "report.html"
 
     @property
     def begun(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from aslant import geometry
-from aslant.arrays import Array, Bools, Floats, Ints
+from aslant.arrays import Bools, Floats, Ints
 from aslant.errors import LabelError
 from aslant.imagery import Image
 from aslant.imagery.headers import describe_all
@@ -50,7 +50,9 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
     unknown = np.full(len(usable), np.nan)
     scores = fields.get("score", unknown)
     scores = scores if scores.dtype.kind == "f" else unknown
-    hard = np.array([is_set(flag) for flag in fields.get("difficult", unknown)], bool)
+    hard = np.zeros(len(usable), bool)
+    if "difficult" in fields:
+        hard[:] = [is_set(flag) for flag in fields["difficult"]]
     names = {raster.name for raster in rasters}
     parts, placed = [], np.zeros(len(usable), bool)
     for raster in rasters:
@@ -59,8 +61,9 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
             rows = rows[
                 np.array([n == raster.name or n not in names for n in fields["image"][rows]], bool)
             ]
-        corners = _quads(polygons.in_pixels(raster, polygons.shapes[rows]))
-        inside = shares_inside(corners, np.array([raster.whole], float))
+        points, owners = shapely.get_coordinates(polygons.shapes[rows], return_index=True)
+        corners = _quads(polygons.points_in_pixels(raster, points), owners, len(rows))
+        inside = _shares_on(raster, corners, scored=np.isfinite(scores[rows]))
         rows, corners, inside = rows[inside > 0], corners[inside > 0], inside[inside > 0]
         if not len(rows) or np.median(np.abs(geometry.quad_areas(corners))) < _SMALLEST_OBJECT**2:
             continue
@@ -84,6 +87,16 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
         cause = "lies on no raster" if usable[row] else "is not a polygon"
         reading.report("left out", path, row + 1, f"left out: it {cause}")
     return parts
+
+
+def _shares_on(raster: Image, corners: Floats, scored: Bools) -> Floats:
+    """A detection counts whole wherever its centre is on the raster, which is quick to tell."""
+    whole, centres = np.array(raster.whole, float), corners.mean(1)
+    unsure = ~scored | ((centres <= 0) | (centres >= whole[2:])).any(1)
+    shares = np.ones(len(corners))
+    if unsure.any():
+        shares[unsure] = shares_inside(corners[unsure], whole[None])
+    return shares
 
 
 def _class_names(layer: Layer, usable: Bools, reading: Reading) -> list[str]:
@@ -118,12 +131,11 @@ def _as_name(value: object) -> str:
     return "" if value is None else str(value) if str(value).strip() else ""
 
 
-def _quads(shapes: Array) -> Floats:
+def _quads(points: Floats, owners: Ints, count: int) -> Floats:
     """Four-sided outlines as drawn, made clockwise; the smallest rectangle round any other."""
-    points, owners = shapely.get_coordinates(shapes, return_index=True)
-    starts: Ints = np.searchsorted(owners, np.arange(len(shapes) + 1))
+    starts: Ints = np.searchsorted(owners, np.arange(count + 1))
     four = np.diff(starts) == 5
-    corners = np.empty((len(shapes), 4, 2))
+    corners = np.empty((count, 4, 2))
     corners[four] = points[starts[:-1][four, None] + np.arange(4)]
     for row in np.flatnonzero(~four):
         corners[row] = geometry.to_corners(

@@ -50,3 +50,10 @@ def bar_run(bar_data, tmp_path_factory):
     folder, lines = tmp_path_factory.mktemp("runs") / "bars", []
     options = {"epochs": 50, "settings": TINY, "heading": True, "device": "cpu"}
     return aslant.train(bar_data, folder, **options, log=lines.append), lines
+
+
+@pytest.fixture(scope="session")
+def float_export(tmp_path_factory):
+    import aslant
+
+    return aslant.export_model("aerial", tmp_path_factory.mktemp("export") / "model.onnx")

@@ -4,6 +4,7 @@ import json
 
 import aslant
 from aslant.card import Card
+from aslant.design import Design
 
 CARD = {
     "format": 1,
@@ -48,7 +49,9 @@ MANIFEST = {
 
 
 def test_a_model_card():
-    assert json.loads(Card.from_json(json.dumps(CARD), "model.onnx").to_json()) == CARD
+    card = Card.from_json(json.dumps(CARD), "model.onnx")
+    assert json.loads(card.to_json()).items() >= (CARD | {"format": 2}).items()
+    assert (card.design, card.scale, card.window) == (Design(), 1, ())
 
 
 def test_a_manifest_of_tiles(tmp_path):

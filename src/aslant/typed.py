@@ -24,7 +24,7 @@ class Checked:
     """Lists become tuples and whole numbers floats, so that JSON and TOML can fill the fields."""
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
+        for name, hint in _hints(type(self)).items():  # type: ignore[arg-type]
             object.__setattr__(self, name, _conform(name, hint, getattr(self, name)))
 
 

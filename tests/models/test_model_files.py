@@ -15,7 +15,6 @@ from aslant.card import Card
 from aslant.detection import runtime
 from aslant.detection.runtime import BUNDLED
 from aslant.errors import ModelError
-from aslant.export.graph import to_onnx
 from aslant.models.storage import load_detector, save_detector
 
 AERIAL = BUNDLED / "aerial"
@@ -39,17 +38,15 @@ def test_the_bundled_graph_has_standard_operators_only():
 def test_the_sparse_box_branch_equals_the_dense_one(detector):
     images = torch.randn(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
-        _, logits, terms = detector.network.confident_cells(images, torch.tensor(-torch.inf))
-        levels = detector.network(images)
-    for sparse, part in ((logits, 0), (terms, 1)):
-        dense = torch.cat([level[part].permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
-        assert torch.allclose(sparse, dense, atol=1e-4)
+        sparse, dense = (detector.network.candidates(images, s) for s in (torch.zeros(1), None))
+    order = sparse.images.argsort(stable=True)
+    for mine, theirs in zip(sparse, dense, strict=True):
+        assert torch.allclose(mine[order].float(), theirs.float(), atol=1e-4)
 
 
-def test_torch_int8_and_a_float_export_agree(model, detector, drawn, tmp_path):
-    onnx.save(to_onnx(detector), tmp_path / "float.onnx")
+def test_torch_int8_and_a_float_export_agree(model, float_export, drawn):
     expected = aslant.load(AERIAL / "model.safetensors", "cpu").detect(drawn, window=640)
-    exported = aslant.load(tmp_path / "float.onnx").detect(drawn, window=640)
+    exported = aslant.load(float_export.path).detect(drawn, window=640)
     assert (
         len(exported) == len(expected) and share_found(expected.boxes, exported.boxes, 0.999) == 1
     )

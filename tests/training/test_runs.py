@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -17,6 +18,7 @@ import aslant
 from aslant import geometry
 from aslant.api.training_data import TrainingData
 from aslant.card import PADDING, Card
+from aslant.cli import main
 from aslant.errors import LabelError, OptionError, OutputError, TrainingError
 from aslant.imagery import ReadOptions
 from aslant.models.storage import load_detector, read_tensors
@@ -260,3 +262,32 @@ def test_very_long_objects_are_learnt_with_default_settings(tmp_path):
             )
             write_labels(tmp_path / split / f"{number}.txt", corners)
     assert aslant.train(tmp_path, tmp_path / "run", epochs=100, **QUICK).scores.ap50 > 0.9
+
+
+@pytest.mark.slow
+def test_the_report_names_withheld_angles_and_its_command_repairs_them(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    for split, count in (("train", 60), ("val", 150)):
+        (tmp_path / "data" / split).mkdir(parents=True)
+        for number in range(count):
+            corners = bars(rng)[1]
+            angles = np.degrees(geometry.from_corners(corners)[:, 4])
+            corners = corners[(split == "val") | (angles < 15) | (angles > 75)]
+            stem = tmp_path / "data" / split / f"{split}{number}"
+            Image.fromarray(paint(rng, (128, 128), corners)).save(f"{stem}.png")
+            write_labels(stem.with_suffix(".txt"), corners)
+    settings, lines = {"rotation": "none", "mirror": "no"}, []
+    run = train(
+        tmp_path / "data", tmp_path / "run", settings, epochs=25, report=True, log=lines.append
+    )
+    command = shlex.split(next(line for line in lines if "--focus" in line))
+    low, high = map(float, command[-1].removeprefix("--focus=").split(":"))
+    assert 10 <= low < 45 < high <= 80
+    with pytest.raises(SystemExit, match="0"):
+        main([*command[command.index("train") :], "--epochs", "20"])
+    repaired = aslant.evaluate(tmp_path / "data", tmp_path / "run-repaired")
+    with capsys.disabled():
+        print(
+            low, high, run.scores.ap75, repaired.ap75, run.scores.angle_error, repaired.angle_error
+        )
+    assert repaired.ap75 > run.scores.ap75 + 0.03 and repaired.angle_error < run.scores.angle_error

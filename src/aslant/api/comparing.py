@@ -109,15 +109,15 @@ def compare(
     else:
         raise OptionError("a comparison is scored on val, or on a --split of labels on disk")
 
+    shared: dict[str, Any] = {"minutes": minutes, "epochs": epochs, "start": start, **reading}
+    shared |= {"device": device, "watch": watch, "export": False, "report": False}
     rows = []
     for number, (name, recipe) in enumerate(zip(variants, recipes, strict=True)):
         runs = []
         for seed in range(others if number else first):
             log(f"{name}, seed {seed}")
             run = Run(Path(out) / as_file_name(name) / f"seed{seed}")
-            budget = {"minutes": minutes, "epochs": epochs, "seed": seed, "start": start}
-            options = {"device": device, "watch": watch, "export": False, "report": False}
-            train(data, run.folder, recipe=recipe, resume=run.begun, **budget, **options, **reading)
+            train(data, run.folder, recipe=recipe, seed=seed, resume=run.begun, **shared)
             trial = try_model(load(run.weights, device), scored, **loaded.detecting)
             runs.append(trial.scores(protocol).to_dict())
         rows.append(Variant(name, runs, *_cost(run, timed)))

@@ -71,8 +71,9 @@ def time_graph(graph: onnx.ModelProto) -> float:
     """The median of a few runs on all cores, in milliseconds."""
     with _running(graph) as runtime:
         pixels = _drawn(runtime.card, runtime.card.window or TIMED_WINDOW)[0]
-        runtime.prepare(*pixels.shape[:2], 1_000, True)  # so many earn a graph for their size
-        infer, _ = runtime.prepare(*pixels.shape[:2], 1, True)
+        height, width, _ = pixels.shape
+        runtime.prepare(height, width, 1_000, True)  # so many earn a graph for their size
+        infer, _ = runtime.prepare(height, width, 1, True)
         infer(pixels, 0.25)
         moments = [time.perf_counter()]
         for _ in range(_TIMED_RUNS):

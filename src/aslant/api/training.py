@@ -117,7 +117,7 @@ def train(
     if report and loaded.val:
         given = {k: v for k, v in loaded.stored_options.items() if k not in _OF_THIS_RUN}
         repair = None if isinstance(data, Objects) else Repair(data, out, given)
-        options = {"reading": pixels, "history": run.history(), "repair": repair}
+        options: dict[str, Any] = {"reading": pixels, "history": run.history(), "repair": repair}
         for line in write_report(run.report, [trial], protocol, **options)[0].advice:
             say(line)
         say(f"report    {run.report}")

@@ -124,7 +124,7 @@ class TrainingData:
             for k, v in self.options.items()
             if isinstance(v, os.PathLike)
         }
-        plain = str | int | float | list | tuple
+        plain = str, int, float, list, tuple
         return {k: v for k, v in self.options.items() if isinstance(v, plain)} | paths
 
     @cached_property

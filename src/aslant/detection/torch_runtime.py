@@ -33,7 +33,7 @@ class TorchRuntime:
             raise ModelError(f"{path}: cannot run on {device}: torch finds no such GPU")
         self.path, self.device = path, device
         self._detector = (detector or load_detector(path)).to(device)
-        self._detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._detector.to(memory_format=torch.channels_last)
         self.card = self._detector.card
         self._waiting: list[_Waiting] = []
         self._running = Lock()

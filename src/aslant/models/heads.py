@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pad
 
 from aslant.models.layers import convolution, depthwise
 from aslant.models.network import Network
@@ -16,7 +16,7 @@ class FeaturePyramid(nn.Module):
         super().__init__()
         self.laterals = nn.ModuleList(convolution(channels, width, 1) for channels in inputs)
         self.smooth = nn.ModuleList(convolution(width, width) for _ in inputs)
-        self.p6, self.p7 = (convolution(width, width, stride=2) for _ in range(2))
+        self.p6, self.p7 = convolution(width, width, stride=2), nn.Conv2d(width, width, 3, 2)
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
         used = features[-len(self.laterals) :]
@@ -25,7 +25,8 @@ class FeaturePyramid(nn.Module):
             levels[finer] = levels[finer] + interpolate(levels[finer + 1], scale_factor=2.0)
         levels = [smooth(level) for smooth, level in zip(self.smooth, levels, strict=True)]
         p6 = self.p6(levels[-1])
-        return [*levels, p6, self.p7(p6.relu())]
+        # Left to pad one cell itself, oneDNN gives this layer wrong gradients in bfloat16.
+        return [*levels, p6, self.p7(pad(p6.relu(), (1, 1, 1, 1)))]
 
 
 def tower(inputs: int, width: int) -> nn.Sequential:

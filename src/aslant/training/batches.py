@@ -122,8 +122,10 @@ def _warp(pixels: Tensor, places: Tensor, maps: Tensor, x: Tensor, y: Tensor) ->
     along, bands = across.sub_(left).flatten(), pixels.shape[1]
 
     def row_at(index: Tensor) -> Tensor:
-        pair = (pixels[side:].index_select(0, index.flatten()).T.float() for side in (0, 1))
-        return torch.lerp(*pair, along)
+        first, second = (
+            pixels[side:].index_select(0, index.flatten()).T.float() for side in (0, 1)
+        )
+        return torch.lerp(first, second, along)
 
     values = row_at(upper).lerp_(row_at(upper + width), down.sub_(top).flatten())
     values = values.unflatten(1, upper.shape)

@@ -99,7 +99,7 @@ def _device(name: str) -> torch.device:
         return torch.device("cpu")
     if name not in ("auto", "cuda") and not (kind == "cuda" and number.isdecimal()):
         raise OptionError(f"unknown device {name!r}; choose from auto, cpu, cuda, cuda:N")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise OptionError(f"cannot train on cuda:{index}: torch finds no such GPU")
     return torch.device("cuda", index)

@@ -56,7 +56,7 @@ class Loss(nn.Module):
         matches = assign(objective.assigner, found, targets, coder)
         if not self._static:
             kept = torch.nonzero(matches.scores)[:, 0]
-            matches = Matches(*(part[kept] for part in matches[:3]), matches.counted)
+            matches = Matches._make([*(part[kept] for part in matches[:3]), matches.counted])
         truth = Targets._make(column[matches.objects] for column in targets)
         # Unlike indexing, index_select adds up its gradients in a fixed order.
         terms = found.terms.flatten(0, 1).index_select(0, matches.rows)

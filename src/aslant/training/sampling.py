@@ -104,8 +104,8 @@ class Sampler:
         size = feed.crop
         if progress < feed.small_first:
             size = max(64, round(size * _SMALL / 32) * 32)
-        spread = np.log(feed.zoom) / (1 if progress < _SETTLING else 3)
-        zooms = np.exp(rng.uniform(*spread, count)) * size / feed.crop
+        least, most = np.log(feed.zoom) / (1 if progress < _SETTLING else 3)
+        zooms = np.exp(rng.uniform(least, most, count)) * size / feed.crop
         mirrors = rng.choice([1.0, -1.0 if feed.mirror == "yes" else 1.0], count)
         turns = rng.integers(_TURNS[feed.rotation], size=count) * math.tau / _TURNS[feed.rotation]
         if feed.rotation == "any":
@@ -125,7 +125,7 @@ class Sampler:
         pieces = Pieces(tiles, bounds, points, zooms, turns, mirrors)
         extents = _extents(pieces.move(anchors).boxes) * ~anywhere[:, None]
         # No object is enlarged out of its crop, and the largest of four gets the largest quarter.
-        shrink = np.minimum(1, np.maximum(size / extents.max(1).clip(1), np.exp(spread[0]) / zooms))
+        shrink = np.minimum(1, np.maximum(size / extents.max(1).clip(1), np.exp(least) / zooms))
         room = np.argsort(np.argsort((quarters[:, 2:] - quarters[:, :2]).min(1)))
         order = np.argsort(extents.max(1).reshape(-1, 4), 1)[:, room]
         order = (order + np.arange(0, count, 4)[:, None]).ravel()

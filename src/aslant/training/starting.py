@@ -62,7 +62,7 @@ def _shared_rows(name: str, detector: Detector, parent: Detector) -> dict[int, i
         points = [("point", design.keypoints, n) for n in range(2 * design.keypoints)]
         boxes = [*range(4 + 2 * design.heading), *points, *angles][: coder.box_channels]
         parts = {"classes": model.card.classes, "angles": angles, "boxes": boxes}
-        return next((rows for part, rows in parts.items() if part in name), ["quality"])  # type: ignore[return-value]
+        return next((rows for part, rows in parts.items() if part in name), ["quality"])
 
     theirs = {meaning: row for row, meaning in enumerate(meanings(parent))}
     return {row: theirs[m] for row, m in enumerate(meanings(detector)) if m in theirs}

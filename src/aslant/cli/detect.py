@@ -13,7 +13,11 @@ def detect(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")],
     output: Annotated[
         Path,
-        Option("--output", "-o", help="A .gpkg, .geojson, .csv or .txt file, or see --format."),
+        Option(
+            "--output",
+            "-o",
+            help="A .gpkg, .geojson, .parquet, .csv or .txt file, or see --format.",
+        ),
     ],
     model: Annotated[str, Option("--model", "-m", help=options.MODEL_HELP)] = "aerial",
     score: Annotated[
@@ -22,7 +26,7 @@ def detect(
     format: Annotated[
         str | None,
         Option(
-            help="geojson, gpkg, shp, csv, dota, task1, task2, yolo, coco, cvat, "
+            help="geojson, gpkg, shp, parquet, csv, dota, task1, task2, yolo, coco, cvat, "
             "label-studio or x-anylabeling. [default: by suffix]"
         ),
     ] = None,
@@ -43,28 +47,41 @@ def detect(
     window: options.Window = None,
     overlap: options.Overlap = None,
     device: options.Device = "auto",
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    journal: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Keep finished scenes here. [default: beside the output]"),
+    ] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Search finished scenes again.")] = False,
 ) -> None:
     """Find objects in images and write them to a file."""
     from aslant.api import load
     from aslant.api.outputs import Outputs
 
-    outputs = Outputs(output, format, preview, with_counts=area is not None)
+    paths = Outputs(output, format, preview, with_counts=area is not None).paths
     chosen = options.reading_options(
         bands, nodata=nodata, scale=scale, window=window, overlap=overlap
     )
-    outputs.check_before(inputs, [path for path in (area, exclude, Path(model)) if path])
     with progress_bar("Detecting") as progress:
         found = load(model, device).detect(
             inputs,
-            score=outputs.default_score if score is None else score,
+            output=output,
+            format=format,
+            preview=preview,
+            score=score,
             classes=[name.strip() for group in classes or () for name in group.split(",")],
             area=area,
             exclude=exclude,
             mosaic=mosaic,
+            cluster=cluster,
+            journal=journal,
+            fresh=fresh,
             progress=progress,
             **chosen,
         )
-    written = printable(", ".join(map(str, outputs.write(found))))
+    written = printable(", ".join(map(str, paths)))
     print(f"{plural(len(found), 'object')} in {plural(len(found.images), 'image')} -> {written}")
     print_counts(found.counts())
     if found.failures:

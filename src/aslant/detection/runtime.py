@@ -1,16 +1,18 @@
 """What a runtime offers, and which one runs a given model."""
 
 import ctypes
+import hashlib
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
 from aslant.arrays import Array, Bytes
 from aslant.card import Card
-from aslant.errors import ModelError, OptionError
+from aslant.errors import ModelError, OptionError, cause_of
 from aslant.files import PathLike
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -29,6 +31,24 @@ class Runtime(Protocol):
 
         `alone` says that the job has no other scene.
         """
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """The file that a runtime was loaded from, as it was then: training may replace it later."""
+
+    digest: str
+    device: str
+    path: Path = field(compare=False)
+    content: bytes = field(compare=False, repr=False)
+
+    @staticmethod
+    def of(runtime: Runtime) -> "ModelFile":
+        try:
+            content = runtime.path.read_bytes()
+        except OSError as error:
+            raise ModelError(f"{runtime.path}: {cause_of(error)}") from error
+        return ModelFile(hashlib.sha256(content).hexdigest(), runtime.device, runtime.path, content)
 
 
 def load_runtime(model: PathLike, device: str = "auto") -> Runtime:

@@ -13,6 +13,7 @@ from aslant.labels.formats import (
     cvat,
     dota,
     dota_tasks,
+    geoparquet,
     label_studio,
     labelme,
     map_labels,
@@ -101,6 +102,7 @@ WRITERS = {
     "shp": _rows(
         partial(map_output.write_through_ogr, driver=SHAPEFILE), (".shp",), map_output.common_crs
     ),
+    "parquet": _rows(geoparquet.write, (".parquet", ".geoparquet"), geoparquet.check),
     "csv": _rows(table.write, (".csv",)),
     "dota": Writer(
         dota.write,
@@ -120,4 +122,4 @@ WRITERS = {
     "label-studio": Writer(label_studio.write, (".json",), needs_sizes=True),
     "x-anylabeling": Writer(labelme.write, (".json",), needs_sizes=True, file_an_image=True),
 }
-WRITER_ALIASES = {"yolo-obb": "yolo"}
+WRITER_ALIASES = {"yolo-obb": "yolo", "geoparquet": "parquet"}

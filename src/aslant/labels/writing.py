@@ -36,6 +36,8 @@ class Output:
                 f"{self.target}: {self.format} takes a file an image, so give a folder"
             )
         check_targets([self.target, *others], inputs)
+        if self.single and self.target.is_dir():
+            raise OutputError(f"{self.target}: is a folder")
         if self.single:
             self._check_replacing(self.target)
         elif self.writer.file_an_image and self.target.is_dir():

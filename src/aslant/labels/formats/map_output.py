@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -108,8 +109,10 @@ def write_geojson(objects: Objects, destination: Destination) -> None:
         file.writelines(geojson_text(objects))
 
 
-def write_through_ogr(objects: Objects, destination: Destination, driver: str) -> None:
-    target = destination.target
+def map_layer(
+    objects: Objects, target: Path, clockwise: bool = False
+) -> tuple[str | None, Floats, dict[str, Array]]:
+    """The CRS, the (N, 5, 2) rings in it, and the fields."""
     crs = common_crs(objects.images)
     if any(
         image.georeference and not same_crs(image.georeference.crs, crs) for image in objects.images
@@ -124,11 +127,16 @@ def write_through_ogr(objects: Objects, destination: Destination, driver: str) -
             for name, (decimals, values) in _attributes(objects).items()
         },
     }
-    rings = _rings(corners, clockwise=driver == SHAPEFILE)  # or OGR would reverse them
-    write_layer(target, destination.draft, driver, LAYER, _as_wkb(rings), "Polygon", crs, fields)
+    return crs, _rings(corners, clockwise), fields
 
 
-def _as_wkb(rings: Floats) -> Array:
+def write_through_ogr(objects: Objects, destination: Destination, driver: str) -> None:
+    target, clockwise = destination.target, driver == SHAPEFILE  # or OGR would reverse the rings
+    crs, rings, fields = map_layer(objects, target, clockwise)
+    write_layer(target, destination.draft, driver, LAYER, as_wkb(rings), "Polygon", crs, fields)
+
+
+def as_wkb(rings: Floats) -> Array:
     """Every record has one layout, so NumPy can fill them all without a geometry object each."""
     records = np.empty(len(rings), _WKB_POLYGON)
     records["little_endian"], records["ring"] = 1, rings

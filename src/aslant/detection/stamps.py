@@ -33,6 +33,9 @@ class Stamp(NamedTuple):
 
 def job_digest(model: ModelFile, settings: Settings, mosaic: bool) -> bytes:
     chosen = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    # One choice has several spellings, as from the command line and from Python.
+    chosen |= {name: float(value) for name, value in chosen.items() if isinstance(value, int)}
+    chosen["classes"] = sorted(settings.classes or ())
     processor = model.device.partition(":")[0]
     return _digest([version("aslant"), model.digest, processor, chosen, mosaic])
 

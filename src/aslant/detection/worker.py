@@ -15,7 +15,7 @@ from aslant.detection.merging import Sightings
 from aslant.detection.runtime import ModelFile, Runtime, load_runtime
 from aslant.detection.scan import Scan
 from aslant.detection.settings import Settings
-from aslant.errors import ImageError
+from aslant.errors import AslantError, ImageError
 from aslant.imagery import Tone, Window, gdal_settings, open_source
 
 _loading = Lock()
@@ -51,6 +51,17 @@ def hold(brief: Brief) -> Brief:
     return brief
 
 
+@contextmanager
+def _errors_that_travel() -> Iterator[None]:
+    """GDAL's errors cannot be pickled, and Dask would send one that they caused as mere text."""
+    try:
+        yield
+    except AslantError as error:
+        error.__cause__ = error.__context__ = None
+        raise
+
+
+@_errors_that_travel()
 def fix_tone(brief: Brief, plan: Plan, windows: list[int]) -> Plan:
     """One tone for all the tasks of a scene."""
     with _scanning(brief, plan, windows) as scan:
@@ -58,6 +69,7 @@ def fix_tone(brief: Brief, plan: Plan, windows: list[int]) -> Plan:
         return replace(plan, tone=scan.scene.tone)
 
 
+@_errors_that_travel()
 def search(brief: Brief, plan: Plan, windows: list[int]) -> Report:
     with _loading:
         runtime = _runtime(brief.model)

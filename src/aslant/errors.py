@@ -27,6 +27,10 @@ class TrainingError(AslantError):
     """A run cannot go on."""
 
 
+class ClusterError(AslantError):
+    """A cluster cannot be reached or used."""
+
+
 class OptionError(AslantError, ValueError):
     """An option has a value that makes no sense."""
 

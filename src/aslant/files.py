@@ -11,6 +11,7 @@ from pathlib import Path
 from aslant.errors import OutputError, cause_of
 
 PathLike = str | os.PathLike[str]
+_SCRATCH = ".aslant-"
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -93,7 +94,7 @@ def atomic(target: Path) -> Iterator[Path]:
         real = target.resolve()  # write through a link, not over it
         real.parent.mkdir(parents=True, exist_ok=True)
         beside = real if real.is_dir() else real.parent
-        with tempfile.TemporaryDirectory(prefix=".aslant-", dir=beside) as scratch:
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=beside) as scratch:
             draft = Path(scratch) / real.name
             yield draft
             if draft.is_dir() and real.is_dir():
@@ -105,6 +106,18 @@ def atomic(target: Path) -> Iterator[Path]:
                     if side != draft and side.stem == draft.stem and side.is_file():
                         _replace(side, real.with_name(side.name))
                 _replace(draft, real)
+
+
+def discard_drafts(targets: Iterable[Path]) -> None:
+    """Removes what `atomic` left when it was killed. Nobody else may be writing these targets."""
+    names: dict[Path, set[str]] = {}
+    for real in map(Path.resolve, targets):
+        for folder in (real, real.parent) if real.is_dir() else (real.parent,):
+            names.setdefault(folder, set()).add(real.name)
+    for folder, ours in names.items():
+        for draft in list(folder.glob(f"{_SCRATCH}*/*")):
+            if draft.name in ours:
+                shutil.rmtree(draft.parent, ignore_errors=True)
 
 
 def _replace(draft: Path, target: Path) -> None:

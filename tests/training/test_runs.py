@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -291,3 +292,21 @@ def test_the_report_names_withheld_angles_and_its_command_repairs_them(tmp_path,
             low, high, run.scores.ap75, repaired.ap75, run.scores.angle_error, repaired.angle_error
         )
     assert repaired.ap75 > run.scores.ap75 + 0.03 and repaired.angle_error < run.scores.angle_error
+
+
+def test_keypoints_are_learnt_and_placed_through_windows(bar_run, bar_data, tmp_path):
+    labels = aslant.read_labels(bar_data)
+    labels = replace(labels, keypoints=labels.corners[:, :2].mean(1, keepdims=True))
+    run = train(labels, tmp_path / "run", start=bar_run[0], epochs=15)
+    pixels, corners = bars(np.random.default_rng(3), 256)
+    found = aslant.load(run, "cpu").detect(pixels, window=128, overlap=64)
+    noses = corners[geometry.iou(found.boxes, geometry.from_corners(corners)).argmax(1), :2].mean(1)
+    assert len(found) >= 15 and np.median(np.hypot(*(found.keypoints[:, 0] - noses).T)) < 6
+
+
+def test_tiles_from_convert_train_inside_their_own_folder(tmp_path):
+    write_bars(tmp_path / "scenes", train=10)
+    aslant.convert(tmp_path / "scenes", tmp_path / "tiles", "dota", tile=96, overlap=64)
+    first = train(tmp_path / "tiles", tmp_path / "tiles/run", epochs=0.5, report=True)
+    again = train(tmp_path / "tiles", tmp_path / "tiles/run", epochs=0.5, resume=True)
+    assert first.scores.images == 4 and again.scores == first.scores

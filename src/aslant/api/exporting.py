@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from aslant.api.deploying import Measured, checked_graph, score_graph, time_graph
-from aslant.api.preparing import weights_file
 from aslant.api.training import in_words, train
 from aslant.api.training_data import TrainingData
 from aslant.arrays import Bytes
 from aslant.card import Card
 from aslant.detection.grid import ALIGNMENT
+from aslant.detection.runtime import weights_file
 from aslant.errors import ModelError, OptionError, OutputError
 from aslant.export import slimming
 from aslant.export.calibration import SAMPLES, calibration_crops

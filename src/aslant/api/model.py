@@ -57,6 +57,7 @@ class Model:
         output: PathLike | None = None,
         format: str | None = None,
         preview: PathLike | None = None,
+        crops: PathLike | None = None,
         journal: PathLike | None = None,
         fresh: bool = False,
         cluster: Any = None,
@@ -72,9 +73,10 @@ class Model:
         An image that cannot be read raises `ImageError`. Among several that can, it is warned of
         and listed in the result's `failures`.
         """
-        if output is None and (format or preview):
-            raise OptionError("a format or a preview needs an output")
-        outputs = None if output is None else Outputs(output, format, preview, area is not None)
+        if output is None and (format or preview or crops):
+            raise OptionError("a format, a preview or crops need an output")
+        counts = area is not None
+        outputs = None if output is None else Outputs(output, format, preview, crops, counts)
         settings = Settings(
             self.card,
             score=outputs.default_score if outputs and score is None else score,

@@ -11,17 +11,25 @@ from aslant.imagery import Image
 from aslant.imagery.headers import describe_all
 from aslant.labels.counts import counts_path
 from aslant.labels.writing import Output
+from aslant.reports.crops import check_crops_folder
 from aslant.reports.preview import preview_files
 
 
 class Outputs:
     def __init__(
-        self, path: PathLike, format: str | None, preview: PathLike | None, with_counts: bool
+        self,
+        path: PathLike,
+        format: str | None,
+        preview: PathLike | None,
+        crops: PathLike | None,
+        with_counts: bool,
     ) -> None:
         self._output = Output(Path(path), format)
         self._preview = None if preview is None else Path(preview)
         self._counts = counts_path(Path(path)) if with_counts else None
-        self.paths = [path for path in (self._output.target, self._counts, self._preview) if path]
+        self._crops = None if crops is None else Path(crops)
+        paths = self._output.target, self._counts, self._preview, self._crops
+        self.paths = [path for path in paths if path]
         self.default_score = RANKING_SCORE if self._output.writer.for_ranking else None
 
     def default_journal(self) -> Path:
@@ -39,6 +47,8 @@ class Outputs:
         if self._output.writer.check:  # one that will not open is reported when its turn comes
             images = [image for image in describe_all(images, georeference=True)[0] if image.width]
         others = self._others(inputs) + ([journal] if journal else [])
+        if self._crops:
+            check_crops_folder(self._crops)
         self._output.check(images, [*files.values(), *other_inputs], others)
 
     def discard_drafts(self, inputs: Sequence[Input]) -> None:
@@ -46,6 +56,8 @@ class Outputs:
         discard_drafts([self._output.target, *self._others(inputs)])
 
     def write(self, found: Detections) -> None:
+        if self._crops:  # first, since the other outputs may go into its folder
+            found.save_crops(self._crops)
         found.save(self._output.target, self._output.format)
         if self._counts:
             found.save_counts(self._counts)
@@ -55,4 +67,4 @@ class Outputs:
     def _others(self, inputs: Sequence[Input]) -> list[Path]:
         names = [entry.name for entry in inputs]
         previews = preview_files(names, self._preview) if self._preview else []
-        return [*previews, self._counts] if self._counts else previews
+        return [*previews, *filter(None, (self._counts, self._crops))]

@@ -1,16 +1,18 @@
 """Training a model, from labels on disk to a finished run folder."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from aslant.api import finishing
-from aslant.api.preparing import Request, describe, prepare
+from aslant.api.preparing import describe, prepare
 from aslant.api.training_data import TrainingData
+from aslant.api.training_request import Request
 from aslant.card import Card
-from aslant.errors import TrainingError
+from aslant.errors import AslantWarning, TrainingError
 from aslant.evaluation import Scores
 from aslant.files import PathLike
 from aslant.models.detector import Detector
@@ -86,13 +88,18 @@ def train(
         scratch = next(folder for folder in run.folder.absolute().parents if folder.exists())
         pixels, memory = loaded.pixel_options(setup.card), _MEMORY_FOR_TILES * hardware.memory
         tiles, card = layout.decode(setup.card, pixels, memory, scratch)
+        if not resume:
+            run.require_unused()  # another job may have taken it meanwhile
         setup, protocol = replace(setup, card=card), finishing.protocol_for(card)
         # Validation shows whether the headings that the labels teach were learnt.
         directed = {*card.directed, *finishing.classes_with_fronts(tiles.labels, setup)}
         detector.card = replace(card, directed=tuple(directed))
 
         def validate(average: Detector) -> Mapping[str, float]:
-            return _metrics(finishing.try_detector(average, loaded, run).scores(protocol))
+            with warnings.catch_warnings(
+                action="ignore", category=AslantWarning
+            ):  # told at the end
+                return _metrics(finishing.try_detector(average, loaded, run).scores(protocol))
 
         hooks = Hooks(
             validate if loaded.val else None,
@@ -109,8 +116,9 @@ def train(
     finishing.complete_card(average, trial, scores, kept=card.directed)
     save_detector(average, run.weights)
     if loaded.val:
-        with run.recording(position.step) as record:
-            record(position, _metrics(scores))
+        if not any("ap" in row for row in run.history()[-1:]):  # a finished run may be resumed
+            with run.recording(position.step) as record:
+                record(position, _metrics(scores))
         say(f"scores    {in_words(scores)} on val")
     if export:
         finishing.leave_graph(average, tiles, loaded, scores, run, say)

@@ -74,10 +74,11 @@ class TrainingData:
         if held_out:  # of data without splits, the part that `evaluate --split val` scores
             share, stretches = (VAL_SHARE, 1) if unsplit else _HELD_OUT
             dataset = with_val_split(dataset, share, stretches=stretches)
+            dataset = replace(dataset, manifest=None)  # whose scenes know nothing of this split
         train = _within(dataset, *splits, *[""] * ("train" in splits))
         val = None if "val" in splits else _within(dataset, "val")
-        if val and val.objects.difficult.all():
-            warn(f"{dataset.path}: no objects are left for validation, so there will be none")
+        if val and _labelled_classes(val).isdisjoint(_labelled_classes(train)):
+            warn(f"{dataset.path}: has no objects to validate on, so there will be no validation")
             train, val = dataset if held_out else train, None
         if (most := options.get("train_images")) is not None:
             if most < 1:
@@ -94,9 +95,8 @@ class TrainingData:
         objects = self.train.objects
         labelled = np.unique(objects.image_ids[~objects.difficult])
         sample = labelled[:: len(labelled) // _IMAGES_TO_CHECK + 1]
-        return replace(
-            self.train, objects=objects.of_images(np.isin(range(len(objects.images)), sample))
-        )
+        objects = objects.of_images(np.isin(range(len(objects.images)), sample))
+        return replace(self.train, objects=objects, manifest=None)
 
     @property
     def checked_on(self) -> str:
@@ -138,6 +138,10 @@ class TrainingData:
 def _within(dataset: Dataset, *splits: str) -> Dataset:
     wanted = [image.split in splits for image in dataset.objects.images]
     return replace(dataset, objects=dataset.objects.of_images(wanted))
+
+
+def _labelled_classes(dataset: Dataset) -> set[str]:
+    return set(dataset.objects[~dataset.objects.difficult].counts())
 
 
 def _usable(dataset: Dataset) -> Objects:

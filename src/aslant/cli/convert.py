@@ -19,7 +19,8 @@ def convert(
     to: Annotated[
         str | None,
         Option(
-            help="dota, yolo, coco, cvat, label-studio, x-anylabeling, geojson, gpkg, shp or csv."
+            help="dota, yolo, coco, cvat, label-studio, x-anylabeling, geojson, gpkg, shp, "
+            "parquet or csv."
         ),
     ] = None,
     tile: Annotated[int | None, Option(help="Cut scenes into tiles of so many pixels.")] = None,

@@ -41,6 +41,9 @@ def detect(
     preview: Annotated[
         Path | None, Option(help="Also draw a .png or .jpg; a folder for several images.")
     ] = None,
+    crops: Annotated[
+        Path | None, Option(metavar="DIR", help="Also cut each object out, front up.")
+    ] = None,
     bands: options.Bands = None,
     nodata: options.Nodata = None,
     scale: options.Scale = None,
@@ -60,7 +63,7 @@ def detect(
     from aslant.api import load
     from aslant.api.outputs import Outputs
 
-    paths = Outputs(output, format, preview, with_counts=area is not None).paths
+    paths = Outputs(output, format, preview, crops, with_counts=area is not None).paths
     chosen = options.reading_options(
         bands, nodata=nodata, scale=scale, window=window, overlap=overlap
     )
@@ -70,6 +73,7 @@ def detect(
             output=output,
             format=format,
             preview=preview,
+            crops=crops,
             score=score,
             classes=[name.strip() for group in classes or () for name in group.split(",")],
             area=area,

@@ -73,6 +73,12 @@ def load_runtime(model: PathLike, device: str = "auto") -> Runtime:
     return TorchRuntime(files[".safetensors"], device)
 
 
+def weights_file(model: PathLike) -> Path:
+    if not (path := _model_files(model).get(".safetensors")):
+        raise ModelError(f"{model}: training and export need a model's .safetensors file")
+    return path
+
+
 def _model_files(model: PathLike) -> dict[str, Path]:
     bundled = sorted(folder.name for folder in BUNDLED.iterdir())
     path = BUNDLED / str(model) if model in bundled else Path(model)

@@ -14,7 +14,7 @@ from aslant.detection.resolution import choose_scale
 from aslant.detection.runtime import Infer
 from aslant.detection.settings import RANKING_SCORE, Settings
 from aslant.detection.sizing import largest_window
-from aslant.imagery import MosaicSource, Scene, Source
+from aslant.imagery import MosaicSource, Scene, Source, Tone
 from aslant.imagery.source import Pixels
 from aslant.objects import Objects
 
@@ -38,7 +38,7 @@ class Scan:
         self._min_score = min(
             max(lowest * _PIECE_SCORE_SHARE, min(lowest, RANKING_SCORE), 1e-9), 0.5
         )
-        self._brightness: list[tuple[float, int]] = []
+        self.brightness: list[tuple[float, int]] = []
 
     def _wanted_windows(self) -> list[int]:
         area, exclude, image = self._settings.area, self._settings.exclude, self.source.image
@@ -62,9 +62,14 @@ class Scan:
         """How often `fetch` ticks: twice a window where the tone takes a pass of its own."""
         return len(self.wanted) * (1 if self.source.dtype == np.uint8 else 2)
 
-    def fetch(self, tick: Callable[[], None]) -> Iterator[tuple[int, Pixels]]:
-        """Each wanted window that holds any data, with its index."""
-        self.scene.measure_tone([self.grid.windows[index] for index in self.wanted], tick)
+    def fetch(
+        self, tick: Callable[[], None], tone: Tone | None = None
+    ) -> Iterator[tuple[int, Pixels]]:
+        """Each wanted window that holds any data, with its index. A given tone saves a pass."""
+        if tone:
+            self.scene.tone = tone
+        else:
+            self.scene.measure_tone([self.grid.windows[index] for index in self.wanted], tick)
         for index in self.wanted:
             fetched = self.scene.fetch(self.grid.windows[index])
             if fetched.valid is None or fetched.valid.any():
@@ -77,7 +82,7 @@ class Scan:
         window = self.grid.windows[index]
         pixels, valid = self.scene.render(window, fetched)
         sample = pixels[::16, ::16] if valid is None else pixels[::16, ::16][valid[::16, ::16]]
-        self._brightness.append((float(sample.sum()), sample.size))
+        self.brightness.append((float(sample.sum()), sample.size))
         card = self._settings.card
         width, height = card.window or (window.width, window.height)
         padded = _padded(pixels, (height, width, len(card.bands)))
@@ -119,8 +124,8 @@ class Scan:
     def notes(self) -> Iterator[str]:
         """What the user should know about this scene, once all its windows are done."""
         card, rule = self._settings.card, self.scene.tone.rule
-        total, count = np.sum([(0, 0), *self._brightness], 0)
-        if not self._brightness:
+        total, count = np.sum([(0, 0), *self.brightness], 0)
+        if not self.brightness:
             if self.wanted:
                 yield "every pixel is nodata"
             return

@@ -48,7 +48,7 @@ def settle(
         rotation=_rotation(angled) if feed.rotation == "auto" else feed.rotation,
         mirror=_mirror(angled) if feed.mirror == "auto" else feed.mirror,
         round=round_classes,
-        nms=feed.nms or _nms(labels),
+        nms=feed.nms or _nms(labels, design.upright),
     )
     if design.family == "yolov4" and not design.anchors:
         sides = anchor_sides(labels.boxes, design.upright)
@@ -126,9 +126,10 @@ def _mirror(labels: Labels) -> str:
     return "no" if any(abs(mean.imag) > _LEANING + chance for mean, chance in leanings) else "yes"
 
 
-def _nms(labels: Labels) -> float:
+def _nms(labels: Labels, upright: bool) -> float:
     """Comfortably above the overlap of nearly all labelled neighbours."""
     apart = labels.boxes.copy()
+    apart[:, 2:4], apart[:, 4] = anchor_sides(apart, upright), apart[:, 4] * (not upright)
     span = np.ptp(apart[:, 0]) + 2 * apart[:, 2].max()
     apart[:, 0] += span * labels.tiles
     first, second, iou = geometry.sparse_iou(apart, apart)

@@ -92,7 +92,7 @@ class _Loop:
         loss = Loss(recipe.objective, recipe.design, tiles.labels, len(classes), static=on_gpu)
         self.learner, self.at = Learner(detector, loss, recipe, hardware), Position()
         self.record: Record = lambda position, values: None
-        if hardware.agreed(run.checkpoint.exists()):
+        if hardware.agreed(run.begun):
             state, self.at = hardware.agreed(run.read_checkpoint() if hardware.leads else None)  # type: ignore[misc]
             self.learner.restore(state)
         elif hardware.leads:

@@ -7,6 +7,7 @@ from aslant.errors import OptionError
 from aslant.typed import Checked, Weight, Within
 
 Side = Annotated[float, Within(0.5, 10_000)]
+OWN_BACKBONES = ("plain", "darknet")
 _STRIDES = {
     "plain": (8, 16, 32),
     "yolov4": (8, 16, 32),
@@ -70,7 +71,7 @@ class Design(Checked):
 
     @property
     def from_timm(self) -> bool:
-        return self.backbone not in ("plain", "darknet")
+        return self.backbone not in OWN_BACKBONES
 
     def channels(self, at_full_width: int) -> int:
         return max(8, round(at_full_width * self.width / 8) * 8)

@@ -6,7 +6,9 @@ from drawing import TINY
 SETTINGS = [word for name, value in TINY.items() for word in ("--set", f"{name}={value}")]
 
 
-def test_train_prints_its_choices_and_passes_its_options_on(aslant, bar_data, tmp_path, monkeypatch):
+def test_train_prints_its_choices_and_passes_its_options_on(
+    aslant, bar_data, tmp_path, monkeypatch
+):
     monkeypatch.setattr("aslant.api.finishing.leave_graph", lambda *_: None)
     options = "--epochs", 1, "--rotation", "half", "--terms", "CC0", "--train-images", 6
     run = aslant("train", bar_data, "-o", "run", *SETTINGS, *options)

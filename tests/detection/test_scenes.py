@@ -205,3 +205,12 @@ def test_a_folder_keeps_namesakes_apart_and_survives_a_bad_file(model, tmp_path,
     assert [image.name for image in found.images] == ["a_x", "b_x", "y.PNG", "y.tif"]
     assert np.bincount(found.image_ids).tolist() == [6] * 4 and len(found.failures) == 1
     assert shares == sorted(shares) and shares[-1] == 1
+
+
+def test_threads_that_read_for_a_gpu_find_the_same(model, drawn, tmp_path, monkeypatch):
+    write_raster(tmp_path / "tiled.tif", drawn * np.uint16(16), tiled=True)
+    write_raster(tmp_path / "small.tif", drawn[:500, :500])
+    expected = model.detect(tmp_path, window=512)
+    monkeypatch.setattr(model._runtime, "device", "cuda")
+    found = model.detect(tmp_path, window=512)
+    assert len(found) > 30 and np.array_equal(found.corners, expected.corners)

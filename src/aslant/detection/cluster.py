@@ -85,9 +85,7 @@ class Workers:
                 ) from error
             except ImageError as error:
                 raise ImageError(f"{error} (on a worker)") from error
-        scan.scene.tone = report.tone
-        scan.brightness += report.brightness
-        return report.looks
+        return report.told_to(scan)
 
     def close(self) -> None:
         if self._client.status == "running":

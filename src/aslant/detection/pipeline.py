@@ -44,7 +44,7 @@ def detect_scenes(
     with gdal_settings():
         if mosaic:
             inputs, outcome.failures = as_mosaics(inputs, settings.reading)
-        with closing(Threads(runtime, alone=len(inputs) == 1)) as threads:
+        with closing(Threads(runtime, settings, alone=len(inputs) == 1)) as threads:
             pipeline = _Pipeline(inputs, settings, threads, cluster, journal, progress)
             scenes = pipeline.run()
     notes: dict[str, list[str]] = {}  # the scenes that each applies to

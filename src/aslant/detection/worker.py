@@ -1,4 +1,4 @@
-"""What runs on the workers of a cluster."""
+"""What runs on workers that read for themselves: those of a cluster, or a GPU's threads."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from typing import Any
 
 from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings
-from aslant.detection.runtime import ModelFile, Runtime, load_runtime
+from aslant.detection.runtime import Infer, ModelFile, Runtime, load_runtime
 from aslant.detection.scan import Scan
 from aslant.detection.settings import Settings
 from aslant.errors import AslantError, ImageError
@@ -45,6 +45,12 @@ class Report:
     tone: Tone
     brightness: list[tuple[float, int]]
 
+    def told_to(self, scan: Scan) -> list[Sightings]:
+        """Gives the scene's own scan what it needs for its notes, and returns the looks."""
+        scan.scene.tone = self.tone
+        scan.brightness += self.brightness
+        return self.looks
+
 
 def hold(brief: Brief) -> Brief:
     """As a task's result, and unlike scattered data, the brief is made anew if its holders die."""
@@ -64,7 +70,7 @@ def _errors_that_travel() -> Iterator[None]:
 @_errors_that_travel()
 def fix_tone(brief: Brief, plan: Plan, windows: list[int]) -> Plan:
     """One tone for all the tasks of a scene."""
-    with _scanning(brief, plan, windows) as scan:
+    with _scanning(brief.settings, plan, windows) as scan:
         scan.scene.measure_tone([plan.grid.windows[index] for index in windows])
         return replace(plan, tone=scan.scene.tone)
 
@@ -74,21 +80,25 @@ def search(brief: Brief, plan: Plan, windows: list[int]) -> Report:
     with _loading:
         runtime = _runtime(brief.model)
         infer, _ = runtime.prepare(plan.grid.height, plan.grid.width, len(windows), alone=False)
-    with _scanning(brief, plan, windows) as scan:
+    return read_and_look(brief.settings, plan, windows, infer)
+
+
+def read_and_look(settings: Settings, plan: Plan, windows: list[int], infer: Infer) -> Report:
+    with _scanning(settings, plan, windows) as scan:
         looks = [scan.look(infer, *fetched) for fetched in scan.fetch(lambda: None, plan.tone)]
         return Report(looks, scan.scene.tone, scan.brightness)
 
 
 @contextmanager
-def _scanning(brief: Brief, plan: Plan, windows: list[int]) -> Iterator[Scan]:
+def _scanning(settings: Settings, plan: Plan, windows: list[int]) -> Iterator[Scan]:
     # The cache's size is the whole process's, and each task frees its part as it closes its file.
     with (
         gdal_settings(None),
-        closing(open_source(copy(plan.given), "", brief.settings.reading)) as source,
+        closing(open_source(copy(plan.given), "", settings.reading)) as source,
     ):
         if source.image.whole != plan.whole:
             raise ImageError(f"{source.image}: is not the image that the job was given")
-        scan = Scan(source, brief.settings)
+        scan = Scan(source, settings)
         scan.grid, scan.wanted = plan.grid, windows
         yield scan
 

@@ -15,7 +15,7 @@ from common import data_folder
 import aslant
 
 SMALL = {"scale": 0.75, "crop": 160, "batch": 8}
-PLAIN = SMALL | {"width": 0.5, "rate": 8e-3}
+PLAIN = SMALL | {"width": 0.5, "rate": 8e-3, "nms": 0.33}
 # SGD at the published rate needs hundreds of epochs, so these share the default optimiser.
 MUON = {"optimiser": "muon", "momentum": 0.95, "decay": 0.05, "fall": "linear", "rate": 6e-3}
 YOLO = SMALL | MUON | {"width": 0.125, "depth": 0.2, "activation": "relu"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from aslant.design import Design
 from aslant.errors import ModelError
 
-FORMAT_VERSION = 2  # format 1 had no design, scale or window, and their defaults describe it
+FORMAT_VERSION = 2  # format 1 had only the fields down to `terms`
 METADATA_KEY = "aslant"
 PADDING = 114  # the value that every model takes for "beyond the image"
 
@@ -29,6 +29,7 @@ class Card:
     data: tuple[str, ...] = ()  # every data set that the weights descend from
     terms: str = ""
     scale: float = 1.0  # by which images are enlarged for it, in training and in use
+    shift: tuple[float, ...] = (0.0, 0.0)  # added to its boxes, to lie as its labels did
     window: tuple[int, ...] = ()  # the width and height that a static export takes
     design: Design = field(default_factory=Design)
 
@@ -44,6 +45,8 @@ class Card:
         if len(self.resolution) not in (0, 3) or len(self.brightness) != 2:
             raise ValueError("resolution needs three numbers and brightness two")
 
+        if len(self.shift) != 2 or not all(abs(part) < 1000 for part in self.shift):
+            raise ValueError("the shift needs an x and a y")
         if len(self.window) not in (0, 2) or not all(0 < side <= 8192 for side in self.window):
             raise ValueError("the window needs a width and a height")
         if not 1 / 64 <= self.scale <= 16:

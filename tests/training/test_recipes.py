@@ -177,14 +177,14 @@ def test_a_comparison_trains_each_variant_once(bar_data, tmp_path):
 def test_a_narrowed_recipe_overfits_real_tiles(name, data, tmp_path):
     for split in ("train", "val"):
         (tmp_path / split).mkdir()
-        for stem in ("000002", "000003", "000004", "000005"):
+        for stem in ("000006", "000015", "000049", "000050"):
             for file in (data / "ssdd").rglob(f"{stem}.*"):
                 shutil.copy(file, tmp_path / split)
     recipe = RECIPES[name]
-    narrow = {"width": 0.125, "depth": 0.2, "crop": 128, "batch": 4, "scale": 0.5}
-    narrow |= {"backbone": "plain", "width": 0.25} if recipe.design.from_timm else {}
+    narrow = {"width": 0.125, "depth": 0.2, "crop": 128, "batch": 4, "scale": 0.75}
+    narrow |= {"backbone": "plain", "width": 0.25, "rate": 2e-3} if recipe.design.from_timm else {}
     fast = {"optimiser": "muon", "rate": 6e-3, "fall": "linear", "small_first": 0, "zoom": (1, 1)}
     fixed = {"rotation": "none", "mirror": "no", "colour": 0}
-    options = {"epochs": 120, "settings": narrow | fast | fixed, "export": False, "report": False}
+    options = {"epochs": 70, "settings": fast | narrow | fixed, "export": False, "report": False}
     run = aslant.train(tmp_path, tmp_path / "run", recipe=name, start="scratch", **options)
     assert run.scores.ap50 >= 0.9

@@ -310,3 +310,13 @@ def test_tiles_from_convert_train_inside_their_own_folder(tmp_path):
     first = train(tmp_path / "tiles", tmp_path / "tiles/run", epochs=0.5, report=True)
     again = train(tmp_path / "tiles", tmp_path / "tiles/run", epochs=0.5, resume=True)
     assert first.scores.images == 4 and again.scores == first.scores
+
+
+def test_labels_that_all_lie_to_one_side_are_followed(bar_run, bar_data, tmp_path):
+    labels = aslant.read_labels(bar_data)
+    labels = replace(labels, corners=labels.corners + np.array([2, 0]))
+    run = train(labels, tmp_path / "run", {"rate": 1e-5}, start=bar_run[0], epochs=0.2)
+    assert run.card.shift == pytest.approx((2, 0), abs=0.5)
+    pixels, corners = bars(np.random.default_rng(3), 256)
+    found = aslant.load(run, "cpu").detect(pixels).boxes[:, :2]
+    assert found.mean(0) - corners.mean((0, 1)) == pytest.approx((2, 0), abs=0.6)

@@ -12,6 +12,7 @@ from aslant.card import Card
 from aslant.detection.torch_runtime import TorchRuntime
 from aslant.errors import ModelError, warn
 from aslant.evaluation import Protocol, Scores, Trial
+from aslant.evaluation.shift import label_shift
 from aslant.evaluation.thresholds import best_thresholds
 from aslant.models.detector import Detector
 from aslant.training.run import Run, Setup
@@ -19,7 +20,7 @@ from aslant.training.tiles import Labels, Tiles
 
 _HEADING_LEARNT = 0.7  # the share within 45 degrees; knowing only the axis gives a half
 _INT8_LOSS = 0.005, 0.02  # of AP50:95: allowed on many labels, and at most on few
-_CHANCE = 0.15  # over the root of the labels: by how much AP moves when boxes barely do
+_CHANCE = 0.15  # over the root of its labels: how far a class's AP moves when boxes barely do
 _EXPORT_SECONDS = 20, 2.0  # roughly; the second is for each million weights
 
 
@@ -42,6 +43,15 @@ def classes_with_fronts(labels: Labels, setup: Setup) -> tuple[str, ...]:
     marked = np.unique(labels.classes[np.isfinite(labels.headings) & ~labels.ignored])
     names = [setup.card.classes[number] for number in marked] * setup.card.design.heading
     return tuple(name for name in names if name not in setup.recipe.feed.round)
+
+
+def shift_onto_labels(detector: Detector, trial: Trial) -> Trial:
+    """Stores the labels' shift in the card, and returns the trial as it would now come out."""
+    card, found = detector.card, trial.found
+    shift = label_shift(trial, card.design.upright)
+    detector.card = replace(card, shift=tuple((card.shift + shift * card.scale).round(2).tolist()))
+    moved = replace(found, corners=found.corners + shift, keypoints=found.keypoints + shift)
+    return replace(trial, found=moved)
 
 
 def complete_card(detector: Detector, trial: Trial, scores: Scores, kept: Collection[str]) -> None:
@@ -82,7 +92,8 @@ def leave_graph(
     except ModelError as error:
         warn(f"{error}; the run's model needs torch")
         return
-    good = scores.ap - ap <= np.clip(_CHANCE / scores.labels**0.5, *_INT8_LOSS)
+    chance = _CHANCE * np.linalg.norm([row.labels**-0.5 for row in scores.classes.values()])
+    good = scores.ap - ap <= np.clip(chance / len(scores.classes), *_INT8_LOSS)
     save_graph(small if good else graph, run.graph)
     kind = "INT8, which scores" if good else "float32, since INT8 scored only"
     say(f"onnx      {kind} AP50:95 {100 * ap:.1f}")

@@ -111,7 +111,7 @@ def train(
     if not hardware.leads:
         return Trained(run.folder, average.card, None, position.step)
 
-    trial = finishing.try_detector(average, loaded, run)
+    trial = finishing.shift_onto_labels(average, finishing.try_detector(average, loaded, run))
     scores = trial.scores(protocol)
     finishing.complete_card(average, trial, scores, kept=card.directed)
     save_detector(average, run.weights)

@@ -28,7 +28,8 @@ def to_onnx(detector: Detector, window: tuple[int, ...] = ()) -> onnx.ModelProto
     count, height, width = (1, *window[::-1]) if window else (2, 8 * ALIGNMENT, 12 * ALIGNMENT)
     pixels = torch.zeros(count, height, width, len(card.bands), dtype=torch.uint8)
     sides = ALIGNMENT * dimension("rows"), ALIGNMENT * dimension("columns")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talkative in ("torch.onnx", "torch.utils.cpp_extension"):
+        logging.getLogger(talkative).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             detector.cpu().eval(),

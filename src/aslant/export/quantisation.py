@@ -1,7 +1,9 @@
 """INT8 after training."""
 
+import io
 import logging
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 import numpy as np
 import onnx
@@ -24,7 +26,7 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Bytes]) -> onnx.ModelProt
     nncf.set_log_level(logging.ERROR)
     score = {"min_score": np.array([0.25], np.float32)} if len(model.graph.input) > 1 else {}
     feeds = [{"pixels": pixels[None], **score} for pixels in samples]
-    with no_telemetry():
+    with no_telemetry(), redirect_stdout(io.StringIO()):  # its progress bars have no switch
         quantised = nncf.quantize(
             model,
             nncf.Dataset(feeds),

@@ -27,6 +27,8 @@ class Detector(nn.Module):
         of each keypoint. Without `min_score` there is a row for every prior.
         """
         found, coder = self.network.candidates(as_input(pixels), min_score), self.network.coder
+        x, y = (found.priors[:, axis : axis + 1] + self.card.shift[axis] for axis in (0, 1))
+        found = found._replace(priors=torch.cat([x, y, found.priors[:, 2:]], 1))
         headings = coder.headings(found.terms, found.priors)
         columns = [headings, found.scores, found.labels.float(), found.images.float()]
         parts = [coder.boxes(found.terms, found.priors), torch.stack(columns, 1)]

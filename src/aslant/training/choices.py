@@ -136,4 +136,4 @@ def _nms(labels: Labels, upright: bool) -> float:
     neighbours = (first != second) & (labels.classes[first] == labels.classes[second]) & (iou < 0.9)
     worst = np.zeros(len(apart))
     np.maximum.at(worst, first[neighbours], iou[neighbours])
-    return round(float(np.clip(np.percentile(worst, 99) + 0.25, 0.3, 0.7)), 2)
+    return round(float(np.clip(np.percentile(worst, 99) + 0.35, 0.35, 0.7)), 2)

@@ -58,6 +58,7 @@ class Feed(Checked):
     colour: Share = 0.3  # how far gain and saturation vary
     mosaic: Share = 0.9
     background: Share = 0.15  # the share of pieces cut anywhere, not round an object
+    balance: Share = 1.0  # 1 favours rare classes and lone objects; 0 draws all objects alike
     small_first: Share = 0.0  # the share of the run on smaller images
     focus: tuple[tuple[Degrees, Degrees], ...] = ()  # ranges of angles to draw more of
     clustering: Literal["kmeans++", "kmeans"] = "kmeans++"  # for a recipe that lacks anchors

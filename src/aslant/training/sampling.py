@@ -88,7 +88,7 @@ class Sampler:
         order = np.argsort(keys, stable=True)
         self._keys, self._labels = keys[order], tiles.labels.take(order)
         self._wanted = self._labels.take(~self._labels.ignored)
-        weights = _object_weights(self._wanted)
+        weights = _object_weights(self._wanted) ** feed.balance
         self._by_weight, self._by_area = np.cumsum(weights), np.cumsum(tiles.areas)
         self._ranges = np.radians(feed.focus).reshape(-1, 2)
         self._by_focus = [

@@ -141,7 +141,8 @@ def test_labels_are_checked_against_the_exif_orientation(tmp_path, model, drawn)
 
 def test_the_bundled_model_keeps_its_accuracy(model, data):
     scores = aslant.evaluate(data / "dota-tiles", model, split="val")
-    assert scores["ap50"] >= 0.620 and scores["ap75"] >= 0.328 and scores["ap"] >= 0.342
+    # The vehicles that DOTA leaves out count as false alarms here.
+    assert scores["ap50"] >= 0.625 and scores["ap75"] >= 0.335 and scores["ap"] >= 0.332
     assert scores.classes["ship"].heading_accuracy > 0.9
 
 

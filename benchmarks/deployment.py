@@ -12,7 +12,7 @@ import aslant
 
 SSDD = data_folder() / "ssdd"
 NARROW = {"backbone": "plain", "width": 0.5, "depth": 0.5, "scale": 0.75, "crop": 160, "batch": 8}
-TUNED = {"epochs": 0.25}
+TUNED = {"epochs": 1}
 CHANGES = {
     "INT8": {"int8": True},
     "quantisation-aware": {"qat": True, **TUNED},
@@ -38,7 +38,10 @@ def default(runs):
 
 
 def csl(runs):
-    settings = NARROW | {"rate": 3e-3, "angle_rate": 1, "rotation": "auto", "mirror": "auto"}
+    # The published weights let the angle crowd out the boxes in so short a run from scratch.
+    settings = NARROW | {"rate": 3e-3, "angle_rate": 1, "angle_weight": 0.1, "area_weights": False}
+    settings |= {"box_loss": "iou", "mosaic": 0.9, "small_first": 0, "zoom": (0.8, 1.25)}
+    settings |= {"rotation": "auto", "mirror": "auto"}
     options = {"recipe": "fcos-csl", "start": "scratch", "epochs": 2, "export": False}
     resume = (runs / "csl").exists()
     run = aslant.train(SSDD, runs / "csl", settings=settings, resume=resume, **options)

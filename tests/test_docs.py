@@ -19,5 +19,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         text = (page.parent / file if file else page).read_text("utf-8", "replace")
-        headings = {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in re.findall(r"^#+ (.*)", text, re.M)}
+        headings = {
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-")
+            for h in re.findall(r"^#+ (.*)", text, re.M)
+        }
         assert not anchor or anchor in headings

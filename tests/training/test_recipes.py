@@ -185,6 +185,14 @@ def test_a_narrowed_recipe_overfits_real_tiles(name, data, tmp_path):
     narrow |= {"backbone": "plain", "width": 0.25, "rate": 2e-3} if recipe.design.from_timm else {}
     fast = {"optimiser": "muon", "rate": 6e-3, "fall": "linear", "small_first": 0, "zoom": (1, 1)}
     fixed = {"rotation": "none", "mirror": "no", "colour": 0}
-    options = {"epochs": 70, "settings": fast | narrow | fixed, "export": False, "report": False}
+    # CSL's angle loss outweighs the box's many times over, so boxes take longer.
+    epochs = 200 if recipe.design.coder == "csl" else 100
+    options = {
+        "epochs": epochs,
+        "settings": fast | narrow | fixed,
+        "export": False,
+        "report": False,
+    }
     run = aslant.train(tmp_path, tmp_path / "run", recipe=name, start="scratch", **options)
+    print(f"{name}: AP50 {run.scores.ap50:.2f}, AP75 {run.scores.ap75:.2f}")
     assert run.scores.ap50 >= 0.9

@@ -80,7 +80,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(bar_data, tmp_path):
         train(write_bars(tmp_path / "new", seed=5), tmp_path / "c", resume=True)
     with (tmp_path / "c/metrics.jsonl").open("a") as file:
         file.write('{"step": 9, "loss": 1}\n{"step": 1')  # as a kill leaves it
-    resumed = aslant.train(bar_data, tmp_path / "c", resume=True, **QUICK)
+    resumed = train(bar_data, tmp_path / "c", {"rotation": "auto"}, resume=True)
     assert all(map(torch.equal, weights(unbroken).values(), weights(resumed).values()))
     assert not all(map(torch.equal, weights(unbroken).values(), weights(other).values()))
     steps = [json.loads(row)["step"] for row in (tmp_path / "c/metrics.jsonl").open()]

@@ -24,6 +24,8 @@ from aslant.models.detector import Detector
 from aslant.models.storage import load_detector, save_detector
 from aslant.training.loading import Layout
 from aslant.training.loop import Status
+from aslant.training.recipe import Recipe
+from aslant.training.run import Run
 
 _WINDOWS = 8 * ALIGNMENT, 8192
 _TUNING_MINUTES = 3.0
@@ -89,6 +91,7 @@ def export_model(
         rate = _RATE_TO_HEAL if prune or depthwise else _RATE_TO_SETTLE
         detector = _fine_tuned(
             detector,
+            recipe=_recipe_of_run(source, detector.card),
             data=data,
             minutes=minutes or (None if epochs else _TUNING_MINUTES),
             epochs=epochs,
@@ -127,6 +130,16 @@ def _window(size: int | tuple[int, int] | None) -> tuple[int, ...]:
 
 def _line(when: str, measured: Measured) -> str:
     return f"{when:6}  {in_words(measured.scores)}  {measured.milliseconds:.1f} ms"
+
+
+def _recipe_of_run(weights: Path, card: Card) -> Recipe | None:
+    """The losses and augmentation that a model was trained with, if it still lies in its run."""
+    run = Run(weights.parent)
+    if weights != run.weights or not run.begun:
+        return None
+    recipe = run.read_setup().recipe
+    fresh = {"head_only": False, "backbone_weights": "", "epochs": 0, "focus": (), "batch": 0}
+    return replace(recipe.changed(**fresh), design=card.design)
 
 
 def _fine_tuned(detector: Detector, **options: Any) -> Detector:

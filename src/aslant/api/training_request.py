@@ -75,7 +75,7 @@ class Request:
         recipe = setup.recipe
         same = (
             self.recipe is None or _fills_in(recipe, self._recipe(None)),
-            recipe.changed(**self.settings) == recipe,
+            _fills_in(recipe, recipe.changed(**self.settings)),
             self.minutes is None or 60 * self.minutes == setup.seconds,
             self.epochs is None or self.epochs == recipe.schedule.epochs,
             self.seed in (None, setup.seed),

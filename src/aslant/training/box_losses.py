@@ -17,7 +17,7 @@ def exact_iou(boxes: Tensor, truth: Tensor, priors: Tensor) -> Tensor:
 
 def smooth_l1(boxes: Tensor, truth: Tensor, priors: Tensor) -> Tensor:
     """On the four terms as the prior sees them. The angle is left to its coder."""
-    offsets = turned(boxes[:, :2] - truth[:, :2], -priors[:, 4]) / priors[:, 2:4]
+    offsets = turned(boxes[:, :2] - truth[:, :2], -priors[:, 4]) / priors[:, 5:]
     misses = torch.cat([offsets, (boxes[:, 2:4] / truth[:, 2:4]).log()], 1)
     return smooth_l1_loss(misses, torch.zeros_like(misses), reduction="none", beta=1 / 9).sum(1)
 

@@ -187,6 +187,8 @@ def test_a_narrowed_recipe_overfits_real_tiles(name, data, tmp_path):
     fixed = {"rotation": "none", "mirror": "no", "colour": 0}
     # CSL's angle loss outweighs the box's many times over, so boxes take longer.
     epochs = 200 if recipe.design.coder == "csl" else 100
+    if recipe.design.family == "retinanet":  # one anchor in nine learns each small ship
+        epochs, fixed = 400, fixed | {"crop": 192, "mosaic": 1}
     options = {
         "epochs": epochs,
         "settings": fast | narrow | fixed,

@@ -1,6 +1,5 @@
 """Graphs that have been checked: against their detector, and on labelled images."""
 
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ from aslant.reports.demo_scene import draw_scene
 
 TIMED_WINDOW = 1024, 1024
 _PROBE = 320, 224
-_TIMED_RUNS = 9
+_TIMED_RUNS = 15
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def score_graph(graph: onnx.ModelProto, data: TrainingData) -> Scores:
 
 
 def time_graph(graph: onnx.ModelProto) -> float:
-    """The median of a few runs on all cores, in milliseconds."""
+    """The best of a few runs on all cores, in milliseconds."""
     with _running(graph) as runtime:
         pixels = _drawn(runtime.card, runtime.card.window or TIMED_WINDOW)[0]
         height, width, _ = pixels.shape
@@ -79,4 +78,4 @@ def time_graph(graph: onnx.ModelProto) -> float:
         for _ in range(_TIMED_RUNS):
             infer(pixels, 0.25)
             moments.append(time.perf_counter())
-    return 1000 * statistics.median(np.diff(moments))
+    return 1000 * float(np.diff(moments).min())

@@ -96,7 +96,7 @@ def _iou(boxes: Tensor, targets: Targets) -> Tensor:
 
 def _or_best(enough: Tensor, values: Tensor) -> Tensor:
     """`values` where they are enough, and each object's best in any case."""
-    return values * (enough | (values == values.amax(1, keepdim=True)))
+    return values * (enough | (values >= 0.999 * values.amax(1, keepdim=True)))
 
 
 def _aligned(found: Predictions, near: Nearby, targets: Targets, coder: Coder) -> Bids:
@@ -110,7 +110,9 @@ def _aligned(found: Predictions, near: Nearby, targets: Targets, coder: Coder) -
 def _by_iou(found: Predictions, near: Nearby, targets: Targets, coder: Coder) -> Bids:
     """By the rotated IoU of the prior itself: an object from 0.5, background below 0.4."""
     iou = _iou(near.priors[..., :5], targets) * near.visible
-    return Bids(_or_best(iou >= 0.5, iou), iou, iou >= 0.4, 24)
+    # All priors that hold a small object whole have one IoU, and rounding must not choose.
+    fit = iou * (-0.05 * near.offsets.norm(dim=2)).exp()
+    return Bids(_or_best(iou >= 0.5, fit), iou, iou >= 0.4, 24)
 
 
 def _by_centre(found: Predictions, near: Nearby, targets: Targets, coder: Coder) -> Bids:

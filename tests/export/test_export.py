@@ -129,7 +129,8 @@ def test_rounding_in_training_is_small_and_passes_gradients():
     round_as_int8(rounding := deepcopy(exact))
     a, b = (network(as_input(PIXELS))[0].logits for network in (exact, rounding))
     b.sum().backward()
-    assert 0 < (a - b).abs().mean() < 0.3 and rounding.backbone.stem.conv.weight.grad.any()
+    assert 0 < (a - b).abs().mean() < 0.05 * a.abs().mean()
+    assert rounding.backbone.stem.conv.weight.grad.any()
 
 
 @pytest.mark.slow

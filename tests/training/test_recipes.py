@@ -54,7 +54,12 @@ def steps_and_survives_saving(recipe, folder):
     (folder / "model.safetensors").unlink()
 
 
-@pytest.mark.parametrize("name", RECIPES)
+PARTS_OF_OTHERS = "yolov4-anchors", "yolov4-4", "yolov4-spp3", "yolov4-4-spp4", "s2anet", "large"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in PARTS_OF_OTHERS)) for n in RECIPES]
+)
 def test_a_recipe_at_full_size_takes_a_step_and_survives_saving(name, tmp_path):
     steps_and_survives_saving(RECIPES[name], tmp_path)
 

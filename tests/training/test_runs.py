@@ -317,7 +317,7 @@ def test_labels_that_all_lie_to_one_side_are_followed(bar_run, bar_data, tmp_pat
     labels = aslant.read_labels(bar_data)
     labels = replace(labels, corners=labels.corners + np.array([2, 0]))
     run = train(labels, tmp_path / "run", {"rate": 1e-5}, start=bar_run[0], epochs=0.2)
-    assert run.card.shift == pytest.approx((2, 0), abs=0.5)
+    assert np.subtract(run.card.shift, bar_run[0].card.shift) == pytest.approx((2, 0), abs=0.5)
     pixels, corners = bars(np.random.default_rng(3), 256)
     found = aslant.load(run, "cpu").detect(pixels).boxes[:, :2]
     assert found.mean(0) - corners.mean((0, 1)) == pytest.approx((2, 0), abs=0.6)

@@ -61,7 +61,7 @@ def test_pixels_boxes_headings_and_keypoints_move_together(seed):
     tiles = bar_tiles(rng)
     plan = Sampler(tiles, FEED, Design()).draw(rng, rng.random())
     pixels, labels = pixels_of(tiles, plan), plan.labels
-    assert pixels == pytest.approx(pixels_of(tiles, plan, resident=False), abs=0.1)
+    assert np.allclose(pixels, pixels_of(tiles, plan, resident=False), atol=0.1)
     forward = np.c_[np.cos(labels.headings), np.sin(labels.headings)] * labels.boxes[:, 2:3]
     assert labels.keypoints[:, 0] == pytest.approx(labels.boxes[:, :2] + forward / 2)
     assert np.abs(np.sin(labels.headings - labels.boxes[:, 4])).max() < 1e-6
@@ -78,7 +78,7 @@ def test_an_unturned_piece_is_the_image_itself_with_padding_round_it():
     plan = Sampler(tiles, replace(FEED, batch=2), Design()).draw(np.random.default_rng(0), 0)
     pixels = pixels_of(tiles, plan._replace(pieces=piece(128).take(np.zeros(8, int))))[0]
     assert pixels[:64, :64] == pytest.approx(image, abs=1e-3)
-    assert pixels[64:] == pytest.approx(114, abs=1e-3)
+    assert np.allclose(pixels[64:], 114)
 
 
 def test_cut_objects_are_ignored_and_whole_ones_wanted():

@@ -118,7 +118,8 @@ class Layout:
         finally:
             pool.shutdown(cancel_futures=True)
         rules |= {"8-bit", "stretch"} if rules & {"8-bit", "stretch"} else set()
-        brightness_range = round(min(means, default=0)), round(max(means, default=255))
+        # A few tiles of black margin or glare do not make such images familiar.
+        brightness_range = tuple(round(float(mean)) for mean in np.percentile(means, [1, 99]))
         return tiles, replace(card, trained_on=tuple(sorted(rules)), brightness=brightness_range)
 
 

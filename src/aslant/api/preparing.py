@@ -102,7 +102,8 @@ def describe(setup: Setup, data: TrainingData, origin: str, hardware: Hardware) 
     recipe, card, feed = setup.recipe, setup.card, setup.recipe.feed
 
     def size_of(objects: Any) -> str:
-        return f"{len(objects.images):,} images, {(~objects.difficult).sum():,} objects"
+        counts = {"image": len(objects.images), "object": (~objects.difficult).sum()}
+        return ", ".join(f"{n:,} {noun}{'s' * int(n != 1)}" for noun, n in counts.items())
 
     classes = ", ".join(card.classes[:6]) + f" and {len(card.classes) - 6} more" * (
         len(card.classes) > 6

@@ -61,7 +61,7 @@ class Hardware:
         return values
 
     def __str__(self) -> str:
-        name = f"the CPU ({torch.get_num_threads()} threads)"
+        name = f"the CPU (threads: {torch.get_num_threads()})"
         name = torch.cuda.get_device_name(self.device) if self.on_gpu else name
         others = f", in each of {self.processes} processes" * (self.processes > 1)
         return f"{name} in {str(self.dtype).removeprefix('torch.')}{others}"

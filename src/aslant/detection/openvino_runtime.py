@@ -19,6 +19,9 @@ from aslant.telemetry import no_telemetry
 with no_telemetry():
     import openvino
 
+# OpenVINO sets up its link to NumPy on first use, and deadlocks if two threads get there.
+openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()), shared_memory=True).data.copy()
+
 _PIXELS_AT_ONCE = 20e6  # bounds memory: on large windows, more cores widen streams instead
 _PIXELS_WORTH_COMPILING = 32e6  # a fixed size runs a fifth faster, but compiling it takes 0.3 s
 _ANY_SIZE = -1
@@ -37,8 +40,6 @@ class OpenVinoRuntime:
         key = ["framework", METADATA_KEY]
         text = self._model.get_rt_info(key).astype(str) if self._model.has_rt_info(key) else None
         self.card = Card.from_json(text, path)
-        # OpenVINO sets up its link to NumPy on first use, and deadlocks if two threads get there.
-        openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()), shared_memory=True).data.copy()
         self._pixels_seen: Counter[tuple[int, int]] = Counter()
         self._variant = lru_cache(3)(self._compile)
         self._compiling = Lock()

@@ -6,20 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from common import best_times, data_folder, report, untrained_peer, write_scene
+from common import bare_loop, best_times, data_folder, report, untrained_peer, write_scene
 
 import aslant
 
 SIDE, WINDOW, OVERLAP = 8192, 1024, 128
-
-
-def bare_loop(peer, path):
-    """The least that a user of the peer must do: no merging, no map, no file written."""
-    with rasterio.open(path) as file:
-        for top in range(0, SIDE - OVERLAP, WINDOW - OVERLAP):
-            for left in range(0, SIDE - OVERLAP, WINDOW - OVERLAP):
-                bands = file.read([3, 2, 1], window=((top, top + WINDOW), (left, left + WINDOW)))
-                peer(np.dstack(bands), imgsz=WINDOW, verbose=False)
 
 
 def with_sahi(peer, path):

@@ -26,7 +26,7 @@ def sightings(boxes, scores, windows, labels=0):
 def through_windows(boxes, labels, grid):
     """What a perfect detector would report: the rectangle round each object's visible part."""
     shapes, parts = shapely.polygons(geometry.to_corners(boxes)), []
-    for index, seams in enumerate(np.clip(grid.seams, -1e6, 1e6)):
+    for index, seams in enumerate(np.clip(grid.seams(np.arange(len(grid))), -1e6, 1e6)):
         visible = shapely.intersection(shapes, shapely.box(*seams))
         for row in np.flatnonzero(shapely.area(visible) > 1):
             box = geometry.from_corners(shapely.get_coordinates(visible[row]))

@@ -63,7 +63,7 @@ class Threads:
     def _read_in_pool(self, scan: Scan, given: Any, infer: Infer, at_once: int) -> Tasks:
         plan = Plan(from_anywhere(given), scan.source.image.whole, scan.grid)
         if len(scan.wanted) > 1:
-            scan.scene.measure_tone([scan.grid.windows[index] for index in scan.wanted])
+            scan.scene.measure_tone([scan.grid[index] for index in scan.wanted])
             plan = replace(plan, tone=scan.scene.tone)
         for index in scan.wanted:
             future = self._pool.submit(read_and_look, self._settings, plan, [index], infer)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -28,20 +27,29 @@ class Grid:
         tops, height = _cover(scene.height, largest[1], overlap)
         return Grid(lefts, tops, width, height)
 
-    @cached_property
-    def windows(self) -> list[Window]:
-        """Row by row, which is the order that files are stored in."""
-        return [
-            Window(x, y, x + self.width, y + self.height) for y in self.tops for x in self.lefts
-        ]
+    def __len__(self) -> int:
+        return len(self.lefts) * len(self.tops)
 
-    @cached_property
-    def seams(self) -> Floats:
-        """Each window's left, top, right and bottom; infinite where that is the scene's edge."""
-        edges = np.array(self.windows, float).reshape(len(self.tops), len(self.lefts), 4)
-        edges[:, 0, 0] = edges[0, :, 1] = -np.inf
-        edges[:, -1, 2] = edges[-1, :, 3] = np.inf
-        return edges.reshape(-1, 4)
+    def __getitem__(self, index: int) -> Window:
+        """Windows are numbered row by row, which is the order that files are stored in."""
+        row, column = divmod(index, len(self.lefts))
+        return Window(0, 0, self.width, self.height).moved(self.lefts[column], self.tops[row])
+
+    @property
+    def windows(self) -> list[Window]:
+        return [self[index] for index in range(len(self))]
+
+    def bounds(self, indices: Ints) -> Floats:
+        """(N, 4): the left, top, right and bottom of those windows."""
+        rows, columns = np.divmod(indices, len(self.lefts))
+        left, top = np.take(self.lefts, columns), np.take(self.tops, rows)
+        return np.stack([left, top, left + self.width, top + self.height], 1).astype(float)
+
+    def seams(self, indices: Ints) -> Floats:
+        """Their bounds, made infinite where that is the scene's edge."""
+        bounds = self.bounds(indices)
+        outermost = self[0][:2] + self[len(self) - 1][2:]
+        return np.where(bounds == outermost, [-np.inf, -np.inf, np.inf, np.inf], bounds)
 
     def most_central(self, points: Floats) -> Ints:
         """For (N, 2) points, the window in which each lies furthest from a seam."""

@@ -67,13 +67,13 @@ class Sightings(NamedTuple):
 
 def merge(seen: Sightings, grid: Grid, limits: NmsLimits) -> Sightings:
     """`seen` has been through NMS window by window. The result is sorted best first."""
-    if len(grid.windows) == 1:
+    if len(grid) == 1:
         return seen
     bounds = geometry.upright_bounds(geometry.to_corners(seen.boxes))
     # Each axis is judged alone: a long piece may be cut at its ends and still run along a seam.
     margin = _SEAM_MARGIN + _SEAM_MARGIN_SHARE * (bounds[:, 2:] - bounds[:, :2])
-    own = _clearance(bounds, grid.seams[seen.windows])
-    best = _clearance(bounds, grid.seams[grid.most_central(seen.boxes[:, :2])])
+    own = _clearance(bounds, grid.seams(seen.windows))
+    best = _clearance(bounds, grid.seams(grid.most_central(seen.boxes[:, :2])))
     seen_better = (best >= margin) & (own < np.minimum(best - _SEAM_MARGIN, _ENOUGH_CONTEXT))
     keep, cut = np.flatnonzero(~seen_better.any(1)), (own < margin).sum(1) > 0
     return _join_pieces(seen.take(keep), cut[keep], grid).suppressed(limits)
@@ -111,7 +111,7 @@ def _partners(seen: Sightings, cut: Bools, grid: Grid) -> tuple[Ints, Ints]:
     )
     piece, other = piece[possible], other[possible]
     a, b = (
-        _inside(seen.boxes[rows], grid.seams[seen.windows[piece]], grid.seams[seen.windows[other]])
+        _inside(seen.boxes[rows], grid.seams(seen.windows[piece]), grid.seams(seen.windows[other]))
         for rows in (piece, other)
     )
     shared = shapely.area(shapely.intersection(a, b))
@@ -130,5 +130,5 @@ def _inside(boxes: Floats, *regions: Floats) -> Array:
 
 def _box_round(pieces: Sightings, grid: Grid) -> Floats:
     """What a piece claims beyond its window is a guess, so that is left out."""
-    points = shapely.get_coordinates(_inside(pieces.boxes, grid.seams[pieces.windows]))
+    points = shapely.get_coordinates(_inside(pieces.boxes, grid.seams(pieces.windows)))
     return geometry.from_corners(points)[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from functools import lru_cache
+from collections.abc import Iterable
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -24,7 +24,11 @@ openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()), shared_memory=True).da
 
 _PIXELS_AT_ONCE = 20e6  # bounds memory: on large windows, more cores widen streams instead
 _PIXELS_WORTH_COMPILING = 32e6  # a fixed size runs a fifth faster, but compiling it takes 0.3 s
-_ANY_SIZE = -1
+_PIXELS_A_CALL = 512 * 512  # a graph for any size loses as much on a smaller window
+_FEWEST_KEPT, _PIXELS_KEPT, _PIXELS_A_GRAPH = 3, 16e6, 1e6  # a graph's own memory, as pixels
+
+Size = tuple[int, int]  # height and width
+_ANY_SIZE = -1, -1
 
 
 class OpenVinoRuntime:
@@ -40,24 +44,24 @@ class OpenVinoRuntime:
         key = ["framework", METADATA_KEY]
         text = self._model.get_rt_info(key).astype(str) if self._model.has_rt_info(key) else None
         self.card = Card.from_json(text, path)
-        self._pixels_seen: Counter[tuple[int, int]] = Counter()
-        self._variant = lru_cache(3)(self._compile)
+        self._pixels_due: Counter[Size] = Counter()
+        self._variants: dict[tuple[Size, int], Any] = {}  # the last used comes last
         self._compiling = Lock()
 
     def prepare(self, height: int, width: int, windows: int, alone: bool) -> tuple[Infer, int]:
         # Powers of two keep the number of compiled variants small when sizes vary.
         room = 2 ** math.floor(math.log2(max(1, _PIXELS_AT_ONCE / (height * width))))
         streams = 1 if alone and windows == 1 else min(usable_cores(), room)
-        self._pixels_seen[height, width] += windows * height * width
-        if self._pixels_seen[height, width] < _PIXELS_WORTH_COMPILING:
-            height = width = _ANY_SIZE
-        static = bool(self.card.window)  # such a graph gives every prior, whatever its score
-        width, height = self.card.window or (width, height)
+        self._pixels_due[height, width] += windows * max(height * width, _PIXELS_A_CALL)
+        size = height, width
+        if static := bool(self.card.window):  # such a graph gives every prior, whatever its score
+            size = self.card.window[1], self.card.window[0]
+        elif self._pixels_due[size] < _PIXELS_WORTH_COMPILING:
+            size = _ANY_SIZE
 
         def infer(pixels: Bytes, min_score: float) -> Array:
-            with self._compiling:
-                compiled = self._variant(height, width, streams)
-            request = compiled.create_infer_request()  # one kept for reuse would hold its window
+            # A request kept for reuse would hold its window.
+            request = self._variant(size, streams).create_infer_request()
             try:
                 inputs = [pixels[None], np.array([min_score], np.float32)]
                 request.start_async(inputs[:1] if static else inputs, share_inputs=True)
@@ -70,7 +74,19 @@ class OpenVinoRuntime:
         # Spare callers have the next windows ready, as far as memory allows.
         return infer, max(streams + 1, min(3 * streams, room))
 
-    def _compile(self, height: int, width: int, streams: int) -> Any:
+    def _variant(self, size: Size, streams: int) -> Any:
+        """A size that is dropped must earn its graph again, so compiling never takes over."""
+        with self._compiling:
+            variants = self._variants
+            variants[size, streams] = variants.pop((size, streams), None) or self._compile(
+                size, streams
+            )
+            while len(variants) > _FEWEST_KEPT and _held(variants) > _PIXELS_KEPT:
+                del variants[oldest := next(iter(variants))]
+                self._pixels_due[oldest[0]] = 0
+            return variants[size, streams]
+
+    def _compile(self, size: Size, streams: int) -> Any:
         settings = {
             "NUM_STREAMS": streams,
             "ENABLE_CPU_PINNING": False,  # reading and merging share these cores
@@ -78,10 +94,14 @@ class OpenVinoRuntime:
         }
         try:
             model = self._model.clone()
-            model.reshape({"pixels": [1, height, width, len(self.card.bands)]})
+            model.reshape({"pixels": [1, *size, len(self.card.bands)]})
             return self._core.compile_model(model, "CPU", settings)
         except RuntimeError as error:
             raise ModelError(f"{self.path}: cannot be compiled: {_last_line(error)}") from error
+
+
+def _held(variants: Iterable[tuple[Size, int]]) -> float:
+    return sum(height * width + _PIXELS_A_GRAPH for (height, width), _ in variants)
 
 
 def _last_line(error: Exception) -> str:

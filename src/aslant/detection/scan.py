@@ -12,6 +12,7 @@ from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings, merge
 from aslant.detection.resolution import choose_scale
 from aslant.detection.runtime import Infer
+from aslant.detection.selection import wanted_windows
 from aslant.detection.settings import RANKING_SCORE, Settings
 from aslant.detection.sizing import largest_window
 from aslant.imagery import MosaicSource, Scene, Source, Tone
@@ -32,25 +33,13 @@ class Scan:
         self.grid = Grid.over(
             self.scene.whole, largest_window(self.scene, settings), settings.overlap
         )
-        self.wanted = self._wanted_windows()
+        self.wanted = wanted_windows(self.grid, self.scene, settings)
         self._thresholds = settings.thresholds
         lowest = float(self._thresholds.min())
         self._min_score = min(
             max(lowest * _PIECE_SCORE_SHARE, min(lowest, RANKING_SCORE), 1e-9), 0.5
         )
         self.brightness: list[tuple[float, int]] = []
-
-    def _wanted_windows(self) -> list[int]:
-        area, exclude, image = self._settings.area, self._settings.exclude, self.source.image
-        wanted = np.ones(len(self.grid.windows), bool)
-        if area or exclude:
-            inside = [window.within(self.scene.whole) for window in self.grid.windows]
-            bounds = np.array(inside) / np.tile(self.scene.scale, 2)
-            if area:
-                wanted &= area.touches(image, bounds)
-            if exclude:
-                wanted &= ~exclude.covers(image, bounds)
-        return np.flatnonzero(wanted).tolist()
 
     @property
     def cache_bytes(self) -> int:
@@ -69,9 +58,9 @@ class Scan:
         if tone:
             self.scene.tone = tone
         else:
-            self.scene.measure_tone([self.grid.windows[index] for index in self.wanted], tick)
+            self.scene.measure_tone([self.grid[index] for index in self.wanted], tick)
         for index in self.wanted:
-            fetched = self.scene.fetch(self.grid.windows[index])
+            fetched = self.scene.fetch(self.grid[index])
             if fetched.valid is None or fetched.valid.any():
                 yield index, fetched
             del fetched
@@ -79,7 +68,7 @@ class Scan:
 
     def look(self, infer: Infer, index: int, fetched: Pixels) -> Sightings:
         """What the model sees in one window."""
-        window = self.grid.windows[index]
+        window = self.grid[index]
         pixels, valid = self.scene.render(window, fetched)
         sample = pixels[::16, ::16] if valid is None else pixels[::16, ::16][valid[::16, ::16]]
         self.brightness.append((float(sample.sum()), sample.size))

@@ -29,7 +29,7 @@ def back_into_scenes(found: Objects, manifest: Manifest) -> Objects:
         grid, parts = Grid(cut.lefts, cut.tops, *cut.size), []
         for index, name in enumerate(cut.tiles):
             if (rows := tile_rows.pop(name or "", None)) is not None:
-                boxes = found.boxes[rows] + [*grid.windows[index][:2], 0, 0, 0]
+                boxes = found.boxes[rows] + [*grid[index][:2], 0, 0, 0]
                 columns = found.headings[rows], found.scores[rows], found.labels[rows]
                 windows, no_points = np.full(len(rows), index), np.empty((len(rows), 0, 2))
                 parts.append(Sightings(boxes, *columns, windows, no_points))

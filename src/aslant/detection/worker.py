@@ -71,7 +71,7 @@ def _errors_that_travel() -> Iterator[None]:
 def fix_tone(brief: Brief, plan: Plan, windows: list[int]) -> Plan:
     """One tone for all the tasks of a scene."""
     with _scanning(brief.settings, plan, windows) as scan:
-        scan.scene.measure_tone([plan.grid.windows[index] for index in windows])
+        scan.scene.measure_tone([plan.grid[index] for index in windows])
         return replace(plan, tone=scan.scene.tone)
 
 

@@ -15,25 +15,13 @@ from rasterio.errors import NotGeoreferencedWarning
 from aslant.imagery.array import ArraySource
 from aslant.imagery.bands import RGB
 from aslant.imagery.orientation import as_shown
+from aslant.imagery.picture import open_plain_picture
 from aslant.imagery.raster import RasterSource, open_dataset
 from aslant.imagery.source import Source
 
 # What counts as an image inside a folder. A file that is named directly may have any suffix.
 IMAGE_SUFFIXES = frozenset(
-    (
-        ".bmp",
-        ".img",
-        ".j2k",
-        ".jp2",
-        ".jpeg",
-        ".jpg",
-        ".ntf",
-        ".png",
-        ".tif",
-        ".tiff",
-        ".vrt",
-        ".webp",
-    )
+    ".bmp .img .j2k .jp2 .jpeg .jpg .ntf .png .tif .tiff .vrt .webp".split()  # noqa: SIM905
 )
 _CACHE_BYTES = 32 << 20  # GDAL's default, 5% of the machine's memory, would only fill with the past
 _quiet = Lock()  # Python keeps one list of warning filters for all threads
@@ -71,6 +59,8 @@ def open_source(given: Any, name: str, options: ReadOptions) -> Source:
         return RasterSource(given, *choices, owned=False)
     if not isinstance(given, str | os.PathLike):
         return ArraySource(given, *choices)
+    if picture := open_plain_picture(Path(given), *choices):
+        return picture
     with plain_pictures_allowed():
         dataset = open_dataset(Path(given))
     try:

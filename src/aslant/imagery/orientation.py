@@ -11,7 +11,7 @@ from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 from aslant.arrays import Array, Floats
 from aslant.imagery.source import Pixels, Source, Window
 
-# Naming the class skips Pillow's limit on size, which is moot as no pixel is decoded.
+# Naming the class skips Pillow's limit on size, which is moot for a header.
 _READERS: dict[str, Callable[[Path], PIL.Image.Image]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "PNG": PngImagePlugin.PngImageFile,
@@ -31,41 +31,52 @@ _STEPS = {
 }
 
 
-def as_shown(source: Source, path: Path, driver: str) -> Source:
-    """`source`, turned by its file's EXIF orientation.
+def open_header(path: Path, driver: str | None = None) -> PIL.Image.Image | None:
+    """A JPEG, PNG or WebP, by GDAL's `driver` or else its suffix, with no pixel decoded yet."""
+    try:
+        return _READERS[driver or _DRIVERS[path.suffix.lower()]](path)
+    except (KeyError, OSError, SyntaxError, ValueError):
+        return None
 
-    A georeference describes the pixels as they are stored, so those are left alone.
-    """
-    if source.image.georeference:
+
+def turned(source: Source, header: PIL.Image.Image) -> Source:
+    """`source`, turned by the EXIF orientation in its header."""
+    steps = _steps(header)
+    return _TurnedSource(source, *steps) if any(steps) else source
+
+
+def as_shown(source: Source, path: Path, driver: str) -> Source:
+    """A georeference describes the pixels as they are stored, so those are not turned."""
+    if source.image.georeference or (header := open_header(path, driver)) is None:
         return source
-    header = _header(path, driver)
-    return _TurnedSource(source, *header[1]) if header and any(header[1]) else source
+    with header:
+        return turned(source, header)
 
 
 def shown_size(path: Path) -> tuple[int, int] | None:
     """A plain picture's width and height; None for any other file."""
-    header = _header(path, _DRIVERS.get(path.suffix.lower(), ""))
-    return header and ((header[0][1], header[0][0]) if header[1][0] else header[0])
+    if (header := open_header(path)) is None:
+        return None
+    with header:
+        return (header.height, header.width) if _steps(header)[0] else header.size
 
 
 def points_as_shown(points: Floats, path: Path) -> Floats | None:
     """(..., 2) positions on the stored pixels of a picture that is shown sideways; else None."""
-    header = _header(path, _DRIVERS.get(path.suffix.lower(), ""))
-    if not header or not header[1][0]:
+    if (header := open_header(path)) is None:
         return None
-    stored_size, (_, *mirrored) = header
-    return np.where(mirrored, np.array(stored_size[::-1]) - points[..., ::-1], points[..., ::-1])
+    with header:
+        (sideways, *mirrored), swapped = _steps(header), points[..., ::-1]
+        return np.where(mirrored, header.size[::-1] - swapped, swapped) if sideways else None
 
 
-def _header(path: Path, driver: str) -> tuple[tuple[int, int], tuple[bool, bool, bool]] | None:
-    """The stored size, and the steps from stored to shown."""
+def _steps(header: PIL.Image.Image) -> tuple[bool, bool, bool]:
     exif = PIL.Image.Exif()
     try:
-        with _READERS[driver](path) as picture:
-            exif.load(picture.info.get("exif", b""))
-            return picture.size, _STEPS.get(exif.get(ExifTags.Base.Orientation, 1), _STEPS[1])
+        exif.load(header.info.get("exif", b""))
+        return _STEPS[exif[ExifTags.Base.Orientation]]
     except (KeyError, OSError, SyntaxError, ValueError):  # viewers ignore damaged tags as well
-        return None
+        return _STEPS[1]
 
 
 class _TurnedSource(Source):

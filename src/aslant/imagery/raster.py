@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.enums import MaskFlags
+from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import RasterioError
 
 from aslant.arrays import Array, Bytes
@@ -19,6 +19,12 @@ from aslant.imagery.georeference import Georeference
 from aslant.imagery.source import Image, Pixels, Source, Window, valid_pixels
 
 _GDAL_NAME = re.compile(r"/vsi|[A-Z]\w+:")  # such as /vsizip/a.zip/b.tif or NETCDF:a.nc:band
+
+_IN_PLAIN_WORDS = {
+    "not recognized": "not an image that GDAL can read",
+    "Invalid IHDR": "its PNG header is damaged, or declares over 1,000,000 px a side",
+}
+_MOST_IN_ROWS, _MOST_ROW_BYTES, _MOST_BLOCK_BYTES = 500_000, 8 << 20, 2 << 30
 
 
 def open_dataset(path: Path) -> Any:
@@ -36,7 +42,7 @@ def open_dataset(path: Path) -> Any:
             dataset = _reopened(dataset, **settings)
     except (OSError, RasterioError) as error:
         cause = cause_of(error)
-        cause = "not an image that GDAL can read" if "not recognized" in cause else cause
+        cause = next((plain for sign, plain in _IN_PLAIN_WORDS.items() if sign in cause), cause)
         raise ImageError(f"{path}: {cause}") from error
     return dataset
 
@@ -96,9 +102,9 @@ class RasterSource(Source):
         if self._palette is not None:
             self.dtype, self.bands = np.dtype(np.uint8), 3
         self.decibels = (dataset.units[first] or "").lower() in ("db", "decibel", "decibels")
-        if _in_rows(dataset):
-            planes = dataset.count * self._stored.itemsize + self._has_mask
-            self.row_bytes = dataset.width * planes
+        pixel_bytes = dataset.count * self._stored.itemsize + self._has_mask
+        self.row_bytes = dataset.width * pixel_bytes * _in_rows(dataset)
+        _require_within_limits(dataset, pixel_bytes)
         self._settings = _careful_settings(dataset)
 
     def read(self, window: Window, step: int = 1) -> Pixels:
@@ -129,6 +135,27 @@ class RasterSource(Source):
     def close(self) -> None:
         if self._owned:
             self._dataset.close()
+
+
+def _require_within_limits(dataset: Any, pixel_bytes: int) -> None:
+    """A header can claim any size. What must be decoded at once has to fit in memory."""
+    (rows, columns), width, height = dataset.block_shapes[0], dataset.width, dataset.height
+    if dataset.interleaving == Interleaving.band:
+        block_bytes = rows * columns * pixel_bytes // dataset.count
+    else:
+        block_bytes = rows * columns * pixel_bytes
+    if _in_rows(dataset) and max(width, height) > _MOST_IN_ROWS:
+        cause = f"a file stored in rows may have {_MOST_IN_ROWS:,} px a side"
+    elif _in_rows(dataset) and width * pixel_bytes > _MOST_ROW_BYTES:
+        cause = f"a row of its {dataset.count:,} bands takes over {_MOST_ROW_BYTES >> 20} MB"
+    elif block_bytes > _MOST_BLOCK_BYTES:
+        cause = f"one of its blocks takes over {_MOST_BLOCK_BYTES >> 30} GB"
+    else:
+        return
+    raise ImageError(
+        f"{dataset.name}: declares {width:,} x {height:,} px, and {cause}; "
+        "if that is right, save it in tiles with gdal_translate -of COG"
+    )
 
 
 def _roles(dataset: Any) -> list[str]:

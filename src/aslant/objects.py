@@ -179,6 +179,12 @@ class Objects:
         """Each object's class name."""
         return np.array(self.classes, object)[self.labels]
 
+    @property
+    def image_sizes(self) -> Floats:
+        """(N, 2): the width and height of each object's image."""
+        sizes = np.array([(image.width, image.height) for image in self.images], float)
+        return sizes.reshape(-1, 2)[self.image_ids]
+
     def counts(self) -> dict[str, int]:
         """Objects per class that has any, most first."""
         totals = np.bincount(self.labels, minlength=len(self.classes))

@@ -17,7 +17,7 @@ from aslant.errors import ImageError, OptionError
 from aslant.files import PathLike, atomic, check_targets
 from aslant.imagery import Image, Source, gdal_settings, open_source
 from aslant.labels.counts import write_counts
-from aslant.labels.formats.map_output import geojson_text
+from aslant.labels.formats.map_output import geojson_parts
 from aslant.labels.writing import Output
 from aslant.objects import Objects
 from aslant.reports.crops import check_crops_folder, crop_names, write_crops
@@ -132,7 +132,7 @@ class Detections:
     @property
     def __geo_interface__(self) -> dict[str, Any]:
         """A GeoJSON FeatureCollection, in longitude and latitude."""
-        return json.loads("".join(geojson_text(self.objects)))
+        return json.loads(b"".join(geojson_parts(self.objects)))
 
     def counts(self) -> dict[str, int]:
         """Objects per class, most first."""

@@ -27,9 +27,7 @@ def shape_problems(objects: Objects, stray_corners: bool = True) -> Iterator[Pro
     yield from _each(
         objects, np.abs(geometry.quad_areas(objects.corners)) < NO_AREA, "no area", "has no area"
     )
-    frames = np.array([image.whole for image in objects.images], float).reshape(-1, 4)[
-        objects.image_ids
-    ]
+    frames = np.c_[np.zeros((len(objects), 2)), objects.image_sizes]
     bounds = geometry.upright_bounds(objects.corners)
     beyond = ((bounds[:, :2] < -_SLACK) | (bounds[:, 2:] > frames[:, 2:] + _SLACK)).any(1)
     beyond &= (frames[:, 2] > 0) & (objects.difficulty != CUT)

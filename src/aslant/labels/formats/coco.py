@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from aslant import geometry
-from aslant.labels.destination import Destination, shapes_by_image
+from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
 from aslant.labels.reader import Collector, Points, Reading, is_set, rectangle, upright
+from aslant.labels.rows import Numbers, Rows, json_flags, json_list, json_object
 from aslant.objects import Objects
 
 # What the five numbers of a box mean. Each starts with the centre.
@@ -127,35 +128,38 @@ def write(objects: Objects, destination: Destination) -> None:
     categories = [{"id": n, "name": name} for n, name in enumerate(objects.classes, 1)]
     if count := objects.keypoints.shape[1]:
         categories = [c | {"keypoints": [str(n + 1) for n in range(count)]} for c in categories]
-    bounds = geometry.upright_bounds(objects.corners)
-    boxes = np.c_[bounds[:, :2], bounds[:, 2:] - bounds[:, :2]].round(4).tolist()
-    areas = np.abs(geometry.quad_areas(objects.corners)).round(4).tolist()
-    visible = 2 * np.isfinite(objects.keypoints[..., :1])
-    triples = np.concatenate([np.nan_to_num(objects.keypoints), visible], 2).reshape(
-        len(objects), 3 * count
-    )
-    files: dict[str, dict[str, list[Any]]] = {}
-    for number, (image, shapes) in enumerate(shapes_by_image(objects), 1):
+    subsets: dict[str, list[dict[str, Any]]] = {}
+    for number, image in enumerate(objects.images, 1):
         subset = "default" if destination.single else image.split or "default"
-        content = files.setdefault(
-            subset, {"images": [], "categories": categories, "annotations": []}
-        )
         name = destination.place(image, f"images/{subset}")
         entry = {"id": number, "file_name": name, "width": image.width, "height": image.height}
-        content["images"].append(entry | ({"split": image.split} if image.split else {}))
-        for shape in shapes:
-            record = {
-                "id": shape.row + 1,
-                "image_id": number,
-                "category_id": int(objects.labels[shape.row]) + 1,
-                "segmentation": [objects.corners[shape.row].round(4).ravel().tolist()],
-                "bbox": boxes[shape.row],
-                "area": areas[shape.row],
-                "iscrowd": 0,
-                "attributes": {"difficult": shape.difficult, "front": shape.front},
-            }
-            record |= {} if shape.score is None else {"score": shape.score}
-            record |= {"keypoints": triples[shape.row].tolist()} if count else {}
-            content["annotations"].append(record)
-    for subset, content in files.items():
-        destination.write(f"annotations/instances_{subset}.json", json.dumps(content))
+        subsets.setdefault(subset, []).append(
+            entry | ({"split": image.split} if image.split else {})
+        )
+    records, order = _records(objects), np.argsort(objects.image_ids, kind="stable")
+    for subset, images in subsets.items():
+        rows = order[np.isin(objects.image_ids[order] + 1, [image["id"] for image in images])]
+        about = {"images": images, "categories": categories}
+        parts = json_object(about, "annotations", json_list(records.text(rows)))
+        destination.write(f"annotations/instances_{subset}.json", parts)
+
+
+def _records(objects: Objects) -> Rows:
+    bounds, count = geometry.upright_bounds(objects.corners), objects.keypoints.shape[1]
+    visible = 2 * np.isfinite(objects.keypoints[..., :1])
+    triples = np.concatenate([np.nan_to_num(objects.keypoints), visible], 2)
+    keypoints = f',"keypoints":[{",".join(["%s"] * 3 * count)}]' if count else ""
+    return Rows(
+        ',{"id":%s,"image_id":%s,"category_id":%s,"segmentation":[[%s,%s,%s,%s,%s,%s,%s,%s]],'
+        '"bbox":[%s,%s,%s,%s],"area":%s,"iscrowd":0,"attributes":{"difficult":%s,"front":%s}%s'
+        + keypoints
+        + "}",
+        Numbers(np.c_[np.arange(len(objects)), objects.image_ids, objects.labels] + 1),
+        Numbers(objects.corners.reshape(-1, 8), 4),
+        Numbers(np.c_[bounds[:, :2], bounds[:, 2:] - bounds[:, :2]], 4),
+        Numbers(np.abs(geometry.quad_areas(objects.corners)), 4),
+        json_flags(objects.difficult),
+        json_flags(np.isfinite(objects.headings)),
+        Rows(',"score":%s', Numbers(objects.scores, 6), where=np.isfinite(objects.scores)),
+        Numbers(triples.reshape(len(objects), 3 * count), 4),
+    )

@@ -2,15 +2,29 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from html import escape
 from typing import Any
 
-from aslant.labels.destination import FLAGS, Destination, Shape, shapes_by_image
+import numpy as np
+
+from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
 from aslant.labels.reader import Collector, Reading, is_set, rectangle, upright
+from aslant.labels.rows import Numbers, Rows, Texts
+from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ATTRIBUTES = "".join(
+    f"<attribute><name>{name}</name><mutable>False</mutable><input_type>{kind}</input_type>"
+    f"<default_value>{value}</default_value><values>{value}</values></attribute>"
+    for name, kind, value in [
+        ("difficult", "checkbox", "false"),
+        ("front", "checkbox", "false"),
+        ("score", "text", ""),
+    ]
+)
 
 
 def recognise(document: Document) -> bool:
@@ -72,53 +86,49 @@ def _add(found: Collector, image: int, name: str, shape: Any) -> None:
 
 
 def write(objects: Objects, destination: Destination) -> None:
-    from lxml import etree
-    from lxml.builder import E
+    destination.write("annotations.xml", _parts(objects, destination))
 
-    def text(value: object) -> str:
-        return _NOT_IN_XML.sub(
-            "\ufffd", f"{value:.10g}" if isinstance(value, float) else str(value)
-        )
 
-    def element(shape: Shape) -> Any:
-        tag, given = _geometry(shape)
-        given |= {"label": shape.name, "source": "auto" if shape.score else "manual", "occluded": 0}
-        extras = dict.fromkeys(shape.flags, "true")
-        extras |= {} if shape.score is None else {"score": text(shape.score)}
-        children = (E.attribute(value, name=name) for name, value in extras.items())
-        return E(tag, {name: text(value) for name, value in given.items()}, *children)
+def _parts(objects: Objects, destination: Destination) -> Iterator[bytes]:
+    yield b'<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
+    yield b"  <meta><task><labels>\n"
+    for name in map(_escaped, objects.classes):
+        about = f"<name>{name}</name><type>any</type><attributes>{_ATTRIBUTES}</attributes>"
+        yield f"    <label>{about}</label>\n".encode()
+    yield b"  </labels></task></meta>\n"
+    for number, (image, shapes) in enumerate(_elements(objects).by_image(objects)):
+        name = _escaped(destination.place(image, f"images/{image.split}"))
+        about = f'id="{number}" name="{name}" width="{image.width}" height="{image.height}"'
+        about += f' subset="{image.split}"' if image.split else ""
+        yield from (f"  <image {about}>\n".encode(), shapes, b"  </image>\n")
+    yield b"</annotations>\n"
 
-    def definition(name: str) -> Any:
-        kinds = [(flag, "checkbox", "false") for flag in FLAGS] + [("score", "text", "")]
-        attributes = (
-            E.attribute(
-                E.name(n),
-                E.mutable("False"),
-                E.input_type(kind),
-                E.default_value(value),
-                E.values(value),
-            )
-            for n, kind, value in kinds
-        )
-        return E.label(E.name(text(name)), E.type("any"), E.attributes(*attributes))
 
-    root = E.annotations(
-        E.version("1.1"), E.meta(E.task(E.labels(*map(definition, objects.classes))))
+def _elements(objects: Objects) -> Rows:
+    shapes, scored = ToolShapes.of(objects), np.isfinite(objects.scores)
+    centres, halves, angles = shapes.boxes[:, :2], shapes.boxes[:, 2:4] / 2, shapes.boxes[:, 4]
+    return Rows(
+        '    <%s%s label="%s" source="%s" occluded="0">%s%s%s</%s>\n',
+        Rows(
+            'box xtl="%s" ytl="%s" xbr="%s" ybr="%s" rotation="%s"',
+            Numbers(np.c_[centres - halves, centres + halves, np.degrees(angles)], 6),
+            where=shapes.is_box,
+        ),
+        Rows(
+            'polygon points="%s,%s;%s,%s;%s,%s;%s,%s"',
+            Numbers(shapes.points.reshape(-1, 8), 4),
+            where=~shapes.is_box,
+        ),
+        Texts([_escaped(name) for name in objects.classes], objects.labels),
+        Texts(["manual", "auto"], scored),
+        Rows('<attribute name="difficult">true</attribute>', where=objects.difficult),
+        Rows('<attribute name="front">true</attribute>', where=np.isfinite(objects.headings)),
+        Rows('<attribute name="score">%s</attribute>', Numbers(objects.scores, 6), where=scored),
+        Texts(["polygon", "box"], shapes.is_box),
     )
-    for number, (image, shapes) in enumerate(shapes_by_image(objects)):
-        name = destination.place(image, f"images/{image.split}")
-        given = {"id": number, "name": name, "width": image.width, "height": image.height}
-        given |= {"subset": image.split} if image.split else {}
-        root.append(
-            E.image({key: text(value) for key, value in given.items()}, *map(element, shapes))
-        )
-    xml = etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True)
-    destination.write("annotations.xml", xml.decode())
 
 
-def _geometry(shape: Shape) -> tuple[str, dict[str, object]]:
-    if shape.box is None:
-        return "polygon", {"points": ";".join(f"{x},{y}" for x, y in shape.points)}
-    x, y, width, height, angle = shape.box
-    edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2, math.degrees(angle)
-    return "box", dict(zip(("xtl", "ytl", "xbr", "ybr", "rotation"), edges, strict=True))
+def _escaped(text: str) -> str:
+    """In an attribute, a bare tab or line break would be read back as a space."""
+    text = escape(_NOT_IN_XML.sub("\ufffd", text))
+    return re.sub("[\t\n\r]", lambda space: f"&#{ord(space[0])};", text)

@@ -14,7 +14,8 @@ from aslant.labels.destination import Destination
 from aslant.labels.documents import Document, leading_numbers
 from aslant.labels.fields import Fields, batches
 from aslant.labels.reader import Reading
-from aslant.labels.text import format_rows, one_line
+from aslant.labels.rows import Numbers, Rows, Texts
+from aslant.labels.text import one_line
 from aslant.objects import Objects
 
 _HEADER = re.compile(r"[A-Za-z][\w ]*:|#")  # imagesource:, gsd:, acquisition dates:
@@ -72,16 +73,17 @@ def parse(documents: Sequence[Document], images: Sequence[Image]) -> Objects:
 
 
 def write(objects: Objects, destination: Destination) -> None:
-    names = [one_line(name) for name in objects.classes]
-    corners = format_rows(" ".join(["%.12g"] * 8), objects.corners.reshape(-1, 8).round(3))
-    scores = format_rows(" %.6f", objects.scores[:, None])
-    rows = zip(corners, objects.labels.tolist(), objects.difficulty.tolist(), scores, strict=True)
-    lines = [f"{xy} {names[label]} {flag}{score.rstrip()}\n" for xy, label, flag, score in rows]
+    lines = Rows(
+        "%s " * 9 + "%s%s\n",
+        Numbers(objects.corners.reshape(-1, 8), 3),
+        Texts([one_line(name) for name in objects.classes], objects.labels),
+        Numbers(objects.difficulty),
+        Rows(" %s", Numbers(objects.scores, 6, fixed=True), where=np.isfinite(objects.scores)),
+    )
     folder = "labelTxt" if destination.with_images else ""
-    for image, mine in objects.rows_by_image():
+    for image, text in lines.by_image(objects):
         destination.place(image, f"./{image.split}/images")
-        file = f"./{image.split}/{folder}/{as_file_name(image.name)}.txt"
-        destination.write(file, "".join([lines[row] for row in mine]))
+        destination.write(f"./{image.split}/{folder}/{as_file_name(image.name)}.txt", [text])
 
 
 def holds_only_detections(file: Path) -> bool:

@@ -18,7 +18,8 @@ from aslant.files import as_file_name, files_under
 from aslant.imagery import Image
 from aslant.labels.destination import Destination
 from aslant.labels.fields import Fields
-from aslant.labels.text import format_rows, one_line, read_bytes
+from aslant.labels.rows import Numbers, Rows, Texts
+from aslant.labels.text import one_line, read_bytes
 from aslant.objects import Objects, group_rows
 
 TASK_FILE = re.compile(r"task([12])_(.+)\.txt", re.IGNORECASE)
@@ -30,25 +31,20 @@ def write(objects: Objects, destination: Destination, task: int) -> None:
     shapes = (
         objects.corners.reshape(-1, 8) if task == 1 else geometry.upright_bounds(objects.corners)
     )
-    template = "%.6f" + " %.2f" * shapes.shape[1]
-    images = [one_line(image.name) for image in objects.images]
-    texts = {}
-    for name, rows in zip(
-        objects.classes, group_rows(objects.labels, len(objects.classes)), strict=True
-    ):
-        numbers = format_rows(
-            template, np.c_[np.nan_to_num(objects.scores[rows], nan=1), shapes[rows]]
-        )
-        lines = zip(objects.image_ids[rows].tolist(), numbers, strict=True)
-        texts[f"Task{task}_{as_file_name(name)}.txt"] = "".join(
-            [f"{images[i]} {x}\n" for i, x in lines]
-        )
+    lines = Rows(
+        "%s %s" + " %s" * shapes.shape[1] + "\n",
+        Texts([one_line(image.name) for image in objects.images], objects.image_ids),
+        Numbers(np.nan_to_num(objects.scores, nan=1), 6, fixed=True),
+        Numbers(shapes, 2, fixed=True),
+    )
+    classes = zip(objects.classes, group_rows(objects.labels, len(objects.classes)), strict=True)
+    texts = {f"Task{task}_{as_file_name(name)}.txt": lines.text(rows) for name, rows in classes}
     if destination.single:
         with zipfile.ZipFile(
             destination.draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1
         ) as archive:
             for name, text in texts.items():
-                archive.writestr(name, text)
+                archive.writestr(name, b"".join(text))
     else:
         for name, text in texts.items():
             destination.write(name, text)

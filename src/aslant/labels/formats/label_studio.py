@@ -7,16 +7,20 @@ corner, and only after its percentages have become pixels.
 import cmath
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 from urllib.parse import quote, unquote
 
-from aslant.imagery import IMAGE_SUFFIXES, Image
-from aslant.labels.destination import Destination, Shape, shapes_by_image
+import numpy as np
+
+from aslant.imagery import IMAGE_SUFFIXES
+from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
 from aslant.labels.formats.table import header_of, rows_of
 from aslant.labels.reader import UNNAMED, Collector, Points, Reading, is_set, rectangle
+from aslant.labels.rows import Numbers, Rows, json_list, json_object, json_texts
+from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
 
 _LOCAL_FILES = "/data/local-files/?d="
@@ -147,15 +151,7 @@ def _outline(region: Region) -> Points | None:
 
 def write(objects: Objects, destination: Destination) -> None:
     """Labels become annotations; detections become predictions, to be corrected there."""
-    tasks, key = [], "predictions" if objects.are_detections else "annotations"
-    for image, shapes in shapes_by_image(objects):
-        folder = f"images/{image.split}".rstrip("/")
-        name = destination.place(image, folder)
-        name = f"{folder}/{name}" if destination.with_images else name
-        data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
-        data |= {"split": image.split} if image.split else {}
-        tasks.append({"data": data, key: [{"result": [_result(shape, image) for shape in shapes]}]})
-    destination.write("tasks.json", json.dumps(tasks))
+    destination.write("tasks.json", json_list(_tasks(objects, destination)))
     if not destination.single:
         labels = "".join(f'    <Label value="{escape(name)}"/>\n' for name in objects.classes)
         tools = ("RectangleLabels", "label"), ("PolygonLabels", "polygon")
@@ -167,22 +163,47 @@ def write(objects: Objects, destination: Destination) -> None:
         )
 
 
-def _result(shape: Shape, image: Image) -> dict[str, Any]:
-    across, down = 100 / image.width, 100 / image.height
-    points = [[x * across, y * down] for x, y in shape.points]
-    kind, control = ("rectanglelabels", "label") if shape.box else ("polygonlabels", "polygon")
-    value: dict[str, Any] = {"points": points, "closed": True}
-    if shape.box:
-        value = {"x": points[0][0], "y": points[0][1], "rotation": math.degrees(shape.box[4])}
-        value |= {"width": shape.box[2] * across, "height": shape.box[3] * down}
-    result: dict[str, Any] = {
-        "id": f"r{shape.row}",
-        "type": kind,
-        "from_name": control,
-        "to_name": "image",
-    }
-    result |= {"original_width": image.width, "original_height": image.height, "image_rotation": 0}
-    notes = " ".join(shape.flags)
-    result |= {"meta": {"text": [notes]}} if notes else {}
-    result |= {} if shape.score is None else {"score": shape.score}
-    return result | {"value": value | {kind: [shape.name]}}
+def _tasks(objects: Objects, destination: Destination) -> Iterator[bytes]:
+    key = "predictions" if objects.are_detections else "annotations"
+    for image, text in _results(objects).by_image(objects):
+        folder = f"images/{image.split}".rstrip("/")
+        name = destination.place(image, folder)
+        name = f"{folder}/{name}" if destination.with_images else name
+        data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
+        data |= {"split": image.split} if image.split else {}
+        yield b","
+        yield from json_object(
+            {"data": data}, key, [b"[", *json_object({}, "result", json_list([text])), b"]"]
+        )
+
+
+def _results(objects: Objects) -> Rows:
+    shapes, names = ToolShapes.of(objects), json_texts(objects.classes, objects.labels)
+    sizes = objects.image_sizes
+    points, sides = shapes.points * 100 / sizes[:, None], shapes.boxes[:, 2:4] * 100 / sizes
+    notes = objects.difficult + 2 * np.isfinite(objects.headings)
+    return Rows(
+        ',{"id":"r%s","to_name":"image","original_width":%s,"original_height":%s,'
+        '"image_rotation":0%s%s,%s%s}',
+        Numbers(np.c_[np.arange(len(objects)), sizes]),
+        Rows(
+            ',"meta":{"text":[%s]}',
+            json_texts(["", "difficult", "front", "difficult front"], notes),
+            where=notes > 0,
+        ),
+        Rows(',"score":%s', Numbers(objects.scores, 6), where=np.isfinite(objects.scores)),
+        Rows(
+            '"type":"rectanglelabels","from_name":"label","value":'
+            '{"x":%s,"y":%s,"width":%s,"height":%s,"rotation":%s,"rectanglelabels":[%s]}',
+            Numbers(np.c_[points[:, 0], sides, np.degrees(shapes.boxes[:, 4])], 8),
+            names,
+            where=shapes.is_box,
+        ),
+        Rows(
+            '"type":"polygonlabels","from_name":"polygon","value":'
+            '{"points":[[%s,%s],[%s,%s],[%s,%s],[%s,%s]],"closed":true,"polygonlabels":[%s]}',
+            Numbers(points.reshape(-1, 8), 8),
+            names,
+            where=~shapes.is_box,
+        ),
+    )

@@ -1,14 +1,17 @@
 """LabelMe and X-AnyLabeling JSON: a file an image, with points in pixels."""
 
-import json
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from aslant.files import as_file_name
-from aslant.labels.destination import Destination, Shape, shapes_by_image
+from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
 from aslant.labels.reader import Collector, Reading, is_set, rectangle, upright
+from aslant.labels.rows import Numbers, Rows, json_flags, json_list, json_object, json_texts
+from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
 
 _OUTLINES = ("polygon", "rectangle", "rotation", "oriented_rectangle", "quadrilateral")
@@ -50,29 +53,26 @@ def _add(found: Collector, image: int, shape: dict[str, Any]) -> None:
 
 
 def write(objects: Objects, destination: Destination) -> None:
-    for image, shapes in shapes_by_image(objects):
-        content: dict[str, Any] = {
+    shapes = ToolShapes.of(objects)
+    records = Rows(
+        ',{"label":%s,"score":%s,"points":[[%s,%s],[%s,%s],[%s,%s],[%s,%s]],"group_id":null,'
+        '"description":"","difficult":%s,"shape_type":%s,"flags":%s,"attributes":{}%s}',
+        json_texts(objects.classes, objects.labels),
+        Numbers(objects.scores, 6, fixed=True),
+        Numbers(shapes.points.reshape(-1, 8), 4, fixed=True),
+        json_flags(objects.difficult),
+        json_texts(["polygon", "rotation"], shapes.is_box),
+        json_texts([{}, {"front": True}], np.isfinite(objects.headings)),
+        Rows(',"direction":%s', Numbers(shapes.boxes[:, 4], 8, fixed=True), where=shapes.is_box),
+    )
+    for image, text in records.by_image(objects):
+        about: dict[str, Any] = {
             "version": "2.4.0",
             "flags": {},
-            "shapes": list(map(_record, shapes)),
             "imagePath": destination.path_to(image, image.split),
             "imageData": None,
             "imageHeight": image.height,
             "imageWidth": image.width,
         }
-        destination.write(f"./{image.split}/{as_file_name(image.name)}.json", json.dumps(content))
-
-
-def _record(shape: Shape) -> dict[str, Any]:
-    return {
-        "label": shape.name,
-        "score": shape.score,
-        "points": shape.points,
-        "group_id": None,
-        "description": "",
-        "difficult": shape.difficult,
-        "shape_type": "rotation" if shape.box else "polygon",
-        "flags": {"front": True} if shape.front else {},
-        "attributes": {},
-        **({"direction": shape.box[4]} if shape.box else {}),
-    }
+        parts = json_object(about, "shapes", json_list([text]))
+        destination.write(f"./{image.split}/{as_file_name(image.name)}.json", parts)

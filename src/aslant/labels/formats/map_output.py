@@ -1,6 +1,5 @@
 """Objects as map layers: GeoJSON (RFC 7946), GeoPackage and Shapefile."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from aslant.errors import OutputError, warn
 from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, same_crs
 from aslant.labels.destination import Destination
-from aslant.labels.text import format_rows
+from aslant.labels.rows import Numbers, Rows, Texts, json_list, json_object, json_texts
 from aslant.labels.vector import SHAPEFILE, write_layer
 from aslant.objects import Objects
 
@@ -72,28 +71,24 @@ def _rings(corners: Floats, clockwise: bool = False) -> Floats:
     return (geometry.clockwise(corners * flip) * flip)[:, [0, 1, 2, 3, 0]]
 
 
-def geojson_text(objects: Objects) -> Iterator[str]:
-    """A FeatureCollection, in parts."""
+def geojson_parts(objects: Objects) -> Iterator[bytes]:
+    """A FeatureCollection."""
     require_lon_lat(objects.images)
     rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
-    template = ",".join(f'"{name}":%.{decimals}f' for name, (decimals, _) in attributes.items())
-    numbers = format_rows(
-        template, np.stack([values for _, values in attributes.values()], 1), "null"
+    crossing = (np.abs(rings[..., 0]) > 180).any(1)
+    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%s,%s]"] * 5) + "]]}"
+    features = Rows(
+        ',\n{"type":"Feature","properties":{"image":%s,"class":%s'
+        + "".join(f',"{name}":%s' for name in attributes)
+        + '},"geometry":%s%s}',
+        json_texts([image.name for image in objects.images], objects.image_ids),
+        json_texts(objects.classes, objects.labels),
+        *(Numbers(values, decimals, fixed=True) for decimals, values in attributes.values()),
+        Rows(polygon, Numbers(rings.reshape(-1, 10), 9, fixed=True), where=~crossing),
+        Texts(["", *map(_cut_at_antimeridian, rings[crossing])], crossing.cumsum() * crossing),
     )
-    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%.9f,%.9f]"] * 5) + "]]}"
-    shapes = format_rows(polygon, rings.reshape(-1, 10), "null")
-    crossing = set(np.flatnonzero(np.abs(rings[..., 0]).max(1) > 180).tolist())
-    images = [json.dumps(image.name) for image in objects.images]
-    classes = [json.dumps(name) for name in objects.classes]
-    rows = zip(objects.image_ids.tolist(), objects.labels.tolist(), numbers, shapes, strict=True)
-    yield '{"type":"FeatureCollection","features":['
-    for row, (image, label, values, shape) in enumerate(rows):
-        yield (
-            f'{"," if row else ""}\n{{"type":"Feature","properties":{{"image":{images[image]},'
-            f'"class":{classes[label]},{values}}},'
-            f'"geometry":{_cut_at_antimeridian(rings[row]) if row in crossing else shape}}}'
-        )
-    yield "\n]}\n"
+    listed = json_list(features.text(np.arange(len(objects))))
+    return json_object({"type": "FeatureCollection"}, "features", listed)
 
 
 def _cut_at_antimeridian(ring: Floats) -> str:
@@ -105,8 +100,7 @@ def _cut_at_antimeridian(ring: Floats) -> str:
 
 
 def write_geojson(objects: Objects, destination: Destination) -> None:
-    with destination.draft.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(geojson_text(objects))
+    destination.write("", geojson_parts(objects))
 
 
 def map_layer(

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from aslant.errors import LabelError
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
 from aslant.labels.reader import Collector, Reading
-from aslant.labels.text import format_rows
+from aslant.labels.rows import Numbers, Rows, Texts
 from aslant.objects import Objects
 
 _CORNERS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
@@ -43,14 +44,14 @@ def write(objects: Objects, destination: Destination) -> None:
         lon, lat = lon_lat.mean(1).T
         columns += [("lon", 8, geometry.wrap_angle(lon, 360)), ("lat", 8, lat)]
         columns += [("length_m", 2, length), ("width_m", 2, width), ("bearing_deg", 1, bearing)]
-    names, decimals, values = zip(*columns, strict=True)
-    numbers = format_rows(",".join(f"%.{count}f" for count in decimals), np.stack(values, 1))
-    images = [text_cell(image.name) for image in objects.images]
-    classes = [text_cell(name) for name in objects.classes]
-    rows = zip(objects.image_ids.tolist(), objects.labels.tolist(), numbers, strict=True)
-    with destination.draft.open("w", encoding="utf-8", newline="") as file:
-        file.write(f"image,class,{','.join(names)}\n")
-        file.writelines(f"{images[image]},{classes[label]},{row}\n" for image, label, row in rows)
+    rows = Rows(
+        "%s,%s" + ",%s" * len(columns) + "\n",
+        Texts([text_cell(image.name) for image in objects.images], objects.image_ids),
+        Texts([text_cell(name) for name in objects.classes], objects.labels),
+        *(Numbers(values, decimals, fixed=True, missing="") for _, decimals, values in columns),
+    )
+    header = f"image,class,{','.join(name for name, _, _ in columns)}\n"
+    destination.write("", chain([header.encode()], rows.text(np.arange(len(objects)))))
 
 
 def recognise(document: Document) -> bool:

@@ -19,7 +19,7 @@ from aslant.labels.destination import Destination
 from aslant.labels.documents import Document, leading_numbers
 from aslant.labels.fields import Fields, batches
 from aslant.labels.reader import Reading
-from aslant.labels.text import format_rows
+from aslant.labels.rows import Numbers, Rows
 from aslant.objects import CUT, Objects
 
 _MOST_CLASSES = 100_000
@@ -123,14 +123,12 @@ def write(objects: Objects, destination: Destination) -> None:
             f"so {cut.sum():,} cut ones are left out"
         )
         objects = objects[~cut]
-    sizes = np.array([(image.width, image.height) for image in objects.images]).reshape(-1, 2)
-    fractions = (objects.corners / sizes[objects.image_ids, None]).reshape(-1, 8)
-    lines = list(format_rows("%d" + " %.8g" * 8, np.c_[objects.labels, fractions]))
+    fractions = (objects.corners / objects.image_sizes[:, None]).reshape(-1, 8)
+    lines = Rows("%s" + " %s" * 8 + "\n", Numbers(objects.labels), Numbers(fractions, 8))
     folders = {}
-    for image, rows in objects.rows_by_image():
+    for image, text in lines.by_image(objects):
         folders[image.split or "train"] = folder = f"images/{image.split}".rstrip("/")
         destination.place(image, folder)
-        file = f"labels/{image.split}/{as_file_name(image.name)}.txt"
-        destination.write(file, "".join([lines[row] + "\n" for row in rows]))
+        destination.write(f"labels/{image.split}/{as_file_name(image.name)}.txt", [text])
     description = {**dict(sorted(folders.items())), "names": dict(enumerate(objects.classes))}
     destination.write("data.yaml", yaml.safe_dump(description, sort_keys=False, allow_unicode=True))

@@ -121,12 +121,17 @@ class Objects:
         """With the edge nearest each direction as the front, and first. NaN leaves it without."""
         if np.isnan(directions).all():
             return self
-        turns = np.stack([np.roll(self.corners, -edge, 1) for edge in range(4)])
-        reach = turns[:, :, :2].mean(2) - self.centres
-        toward = np.c_[np.cos(directions), np.sin(directions)]
+        a, b, c, d = self.corners.transpose(1, 0, 2)
+        cos, sin = np.cos(directions), np.sin(directions)
         with np.errstate(invalid="ignore"):
-            alignment = (reach * toward).sum(2) / np.linalg.norm(reach, axis=2)
-        corners = turns[np.nan_to_num(alignment).argmax(0), np.arange(len(self))]
+            first, second = (
+                np.nan_to_num((x * cos + y * sin) / np.sqrt(x * x + y * y), copy=False)
+                for x, y in ((a + b - c - d).T, (b + c - d - a).T)
+            )
+        # Opposite edges face opposite ways.
+        edges = np.where(np.abs(first) >= np.abs(second), 2 * (first < 0), 1 + 2 * (second < 0))
+        corners, rows = self.corners.copy(), np.flatnonzero(edges)
+        corners[rows] = self.corners[rows[:, None], (edges[rows, None] + np.arange(4)) % 4]
         return replace(self, corners=corners).with_first_edge_as_front(np.isfinite(directions))
 
     def with_first_edge_as_front(self, where: Bools | bool = True) -> "Objects":

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from aslant.errors import LabelError
+from aslant.labels.limits import LARGEST_YAML
 from aslant.labels.text import decode, read_bytes
-
-_LARGEST_YAML = 4 << 20
 
 
 class Document:
@@ -54,8 +53,8 @@ class Document:
         """Lists, mappings and strings only: tags do nothing, and a class called `no` stays text."""
         import yaml
 
-        if len(self.content) > _LARGEST_YAML:
-            raise LabelError(f"{self.path}: is too large to be a data set's description")
+        if len(self.content) > LARGEST_YAML:
+            raise LabelError(f"{self.path}: is over 1 MB, too large to describe a data set")
         try:
             return yaml.load(self.text, yaml.BaseLoader)
         except yaml.YAMLError as error:
@@ -72,7 +71,7 @@ class Document:
         """The fields of the first line that starts like a number, to tell text formats apart."""
         for line in self.content[:4096].decode("utf-8-sig", "replace").splitlines():
             fields = line.replace(",", " ").replace(";", " ").split()
-            if fields and fields[0][0] in "0123456789-+.":
+            if fields and fields[0].removeprefix('"').startswith(tuple("0123456789-+.")):
                 return fields
         return []
 

@@ -12,6 +12,7 @@ import numpy as np
 from aslant.arrays import Array, Bools, Bytes, Floats, Ints
 from aslant.errors import LabelError
 from aslant.geometry.jit import inlined, kernel
+from aslant.labels.limits import LARGEST_NUMBER
 from aslant.labels.text import decode
 
 _BREAK, _SEPARATOR = 2, 1
@@ -19,7 +20,6 @@ _KINDS = np.zeros(256, np.uint8)
 _KINDS[list(b" \t,;\x1a")], _KINDS[list(b"\r\n")] = _SEPARATOR, _BREAK
 _ZERO, _NINE, _PLUS, _MINUS, _POINT, _SMALL_E, _CAPITAL_E = b"09+-.eE"
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(300)])
-_LARGEST = 1e12
 _FILES_AT_ONCE = 1000
 
 
@@ -64,6 +64,10 @@ class Fields:
     def numbers(self, first: Ints, width: int) -> Floats:
         """`width` fields from each of `first` on; NaN for one that is no number."""
         return self.values.take(first[:, None] + np.arange(width), mode="clip")
+
+    def start_with(self, fields: Ints, character: bytes) -> Bools:
+        starts = self.starts.take(fields, mode="clip")
+        return np.frombuffer(self._data, np.uint8)[starts] == ord(character)
 
     def texts(self, first: Ints, last: Ints) -> tuple[Ints, list[str]]:
         """The text from each of `first` to each of `last`: its index, and the distinct texts."""
@@ -144,7 +148,7 @@ def _number_at(data: Bytes, at: int, powers: Floats) -> tuple[float, int]:
     if not length or abs(places) >= len(powers):
         return np.nan, at
     value = digits / powers[int(places)] if places > 0 else digits * powers[int(-places)]
-    return sign * value if value < _LARGEST else np.nan, at
+    return sign * value if value < LARGEST_NUMBER else np.nan, at
 
 
 @inlined

@@ -39,7 +39,7 @@ class Polygons:
         """From a GIS file, a GeoDataFrame, a shapely geometry or a list of geometries."""
         if isinstance(given, str | os.PathLike):
             layer = read_layer(Path(given))
-            found = Polygons(str(given), layer.shapes, layer.crs, layer.fields, layer.files)
+            found = Polygons(str(given), layer.shapes(), layer.crs, layer.fields, (layer.file,))
         else:
             crs = getattr(given, "crs", None)
             shapes = np.array(getattr(given, "geometry", given), object).reshape(-1)
@@ -58,11 +58,6 @@ class Polygons:
         shapes = shapely.make_valid(self.shapes)
         shapely.prepare(shapes)
         return shapely.STRtree(shapes)
-
-    @cached_property
-    def _bounds_tree(self) -> Any:
-        """For queries by bounds alone, which need no repairs."""
-        return shapely.STRtree(self.shapes)
 
     def touches(self, image: Image, bounds: Floats) -> Bools:
         """For (N, 4) pixel bounds, whether any polygon meets each."""
@@ -88,17 +83,10 @@ class Polygons:
         np.add.at(totals, (polygon, objects.labels[inside]), 1)
         return totals
 
-    def near(self, image: Image) -> Ints:
-        """The polygons that may lie on the image; none if the two cannot be brought together."""
-        try:
-            outline = self._surroundings(image)
-        except ImageError:
-            return np.empty(0, np.intp)
-        return (
-            np.flatnonzero(~shapely.is_missing(self.shapes))
-            if outline is None
-            else np.sort(self._bounds_tree.query(outline))
-        )
+    def bounds_round(self, image: Image) -> Floats:
+        """Upright bounds in the polygons' CRS that hold all of the image."""
+        outline = self._surroundings(image)
+        return np.array([-np.inf, -np.inf, np.inf, np.inf] if outline is None else outline.bounds)
 
     def in_pixels(self, image: Image, shapes: Array) -> Array:
         """Shapes in the polygons' CRS, moved into the image's pixels."""

@@ -1,8 +1,10 @@
 """Reading any export as it is: which format, which files, which images."""
 
+import gc
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +21,7 @@ from aslant.labels.dataset import Dataset
 from aslant.labels.documents import Document
 from aslant.labels.formats import dota_tasks
 from aslant.labels.layout import Layout, survey
+from aslant.labels.limits import LONGEST_NAME
 from aslant.labels.manifest import Manifest, area_key
 from aslant.labels.pairing import ImageFinder, split_named
 from aslant.labels.polygons import Polygons
@@ -56,11 +59,9 @@ def read_dataset(
     reading = Reading(
         layout, ImageFinder(layout.image_files), class_field, problems=layout.problems
     )
-    format, documents = _recognise(path, files if path.exists() else [path], format, reading)
-    with gdal_settings():
-        objects = _with_unique_names(
-            _with_tidy_classes(READERS[format].read(documents, reading), reading)
-        )
+    with _in_bulk(path):
+        format, objects, read = _read(path, files if path.exists() else [path], format, reading)
+        objects = _with_unique_names(objects)
         if not objects.images:
             raise LabelError(
                 f"{path}: holds no labelled images"
@@ -73,7 +74,7 @@ def read_dataset(
         if heading:
             objects = objects.with_first_edge_as_front()
         problems = (*reading.problems, *_unpaired(objects.images, layout, reading.problems))
-        inputs = (*(d.path for d in documents), *layout.image_files, *layout.side_files)
+        inputs = (*read, *layout.image_files, *layout.side_files)
         dataset = Dataset(path, format, objects, problems, inputs, manifest)
         if polygons:
             return within_polygons(dataset, polygons)
@@ -84,15 +85,14 @@ def read_predictions(
     path: Path, task: int = 1, images: Sequence[Image] = (), classes: Sequence[str] = ()
 ) -> Objects:
     """Task 1 or Task 2 files, or any label format with scores, on the given images and classes."""
-    if path.exists() and (results := dota_tasks.read(path, task)) is not None:
-        return results
-    layout = survey(path, None)
-    known = [image.path for image in images if image.path]
-    unnamed, layout.classes = not layout.classes, layout.classes or list(classes) or None
-    reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
-    format, documents = _recognise(path, layout.label_files, None, reading)
-    with gdal_settings():
-        found = _with_tidy_classes(READERS[format].read(documents, reading), reading)
+    with _in_bulk(path):
+        if path.exists() and (results := dota_tasks.read(path, task)) is not None:
+            return results
+        layout = survey(path, None)
+        known = [image.path for image in images if image.path]
+        unnamed, layout.classes = not layout.classes, layout.classes or list(classes) or None
+        reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
+        format, found, _ = _read(path, layout.label_files, None, reading)
     if format == "yolo" and unnamed and len(classes) > 1:
         message = f"its classes are taken to be {', '.join(classes)}; or list them in classes.txt"
         reading.report("assumed", path, 0, message)
@@ -101,6 +101,35 @@ def read_predictions(
         where = place(*found.problem_place(int(unscored.argmax())))
         raise LabelError(f"{where}: a prediction needs a score")
     return found.with_first_edge_as_front() if format == "dota" else found
+
+
+@contextmanager
+def _in_bulk(path: Path) -> Iterator[None]:
+    """Parsed records hold no cycles, and searching them for some would take half the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with gdal_settings():
+            yield
+    except MemoryError as error:
+        raise LabelError(f"{path}: is too large for the memory that is free") from error
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _read(
+    path: Path, files: list[Path], asked: str | None, reading: Reading
+) -> tuple[str, Objects, list[Path]]:
+    """The format, the objects, and the files that held them."""
+    format, documents = _recognise(path, files, asked, reading)
+    objects = READERS[format].read(documents, reading)
+    for name in (*objects.classes, *(image.name for image in objects.images)):
+        if len(name) > LONGEST_NAME:
+            raise LabelError(
+                f"{path}: the name {name[:40]!r}... is over {LONGEST_NAME:,} characters"
+            )
+    return format, _with_tidy_classes(objects, reading), [d.path for d in documents]
 
 
 def _recognise(

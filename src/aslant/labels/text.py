@@ -1,8 +1,10 @@
 """Bytes and lines of text."""
 
+import stat
 from pathlib import Path
 
 from aslant.errors import LabelError, cause_of
+from aslant.labels.limits import LARGEST_FILE
 
 
 def read_text(path: Path) -> str:
@@ -11,9 +13,20 @@ def read_text(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        require_readable(path)
+        with path.open("rb", buffering=0) as file:
+            return file.read()
     except OSError as error:
         raise LabelError(f"{path}: {cause_of(error)}") from error
+
+
+def require_readable(path: Path) -> None:
+    """A device or a pipe may never end."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise LabelError(f"{path}: is not a plain file")
+    if status.st_size > LARGEST_FILE:
+        raise LabelError(f"{path}: is over {LARGEST_FILE >> 30} GB; split it into several files")
 
 
 def decode(content: bytes, origin: Path) -> str:

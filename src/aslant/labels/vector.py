@@ -4,12 +4,14 @@ import codecs
 import re
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import shapely
 
-from aslant.arrays import Array
+from aslant.arrays import Array, Bools
 from aslant.errors import LabelError, OutputError, cause_of
 
 SHAPEFILE = "ESRI Shapefile"
@@ -18,10 +20,14 @@ _LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*("href"|"url")', re.IGNORECASE)
 
 
 class Layer(NamedTuple):
-    shapes: Array
+    wkb: Array
     crs: str | None
     fields: dict[str, Array]
-    files: tuple[Path, ...]
+    file: Path
+
+    def shapes(self, rows: Bools | slice = slice(None)) -> Array:
+        with _reporting(self.file):
+            return shapely.from_wkb(self.wkb[rows], on_invalid="fix")
 
 
 def split_layer_name(path: Path) -> tuple[Path, str | None]:
@@ -37,7 +43,7 @@ def read_layer(path: Path) -> Layer:
     path, layer = split_layer_name(path)
     if not path.exists():
         raise LabelError(f"{path}: no such file")
-    try:
+    with _reporting(path):
         if path.is_file():
             _require_own_format(path)
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
@@ -50,12 +56,16 @@ def read_layer(path: Path) -> Layer:
         meta, _, shapes, columns = pyogrio.raw.read(
             path, layer or layers[0], force_2d=True, datetime_as_string=True
         )
-        shapes = shapely.from_wkb(shapes, on_invalid="fix")
+    return Layer(shapes, meta["crs"], dict(zip(meta["fields"], columns, strict=True)), path)
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, RuntimeError, UnicodeError, shapely.errors.ShapelyError) as error:
         cause = cause_of(error).partition(";")[0]
         raise LabelError(f"{path}: cannot be read as a GIS file: {cause}") from error
-    fields = dict(zip(meta["fields"], columns, strict=True))
-    return Layer(shapes, meta["crs"], fields, (path,))
 
 
 def _require_own_format(path: Path) -> None:

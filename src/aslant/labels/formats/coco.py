@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from aslant import geometry
+from aslant.labels.collector import Box, Collector, Outline, is_set, upright
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.reader import Collector, Points, Reading, is_set, rectangle, upright
+from aslant.labels.reader import Reading
 from aslant.labels.rows import Numbers, Rows, json_flags, json_list, json_object
 from aslant.objects import Objects
 
 # What the five numbers of a box mean. Each starts with the centre.
-DIALECTS: dict[str, Callable[..., Points]] = {
-    "coco-radians": rectangle,
-    "coco-degrees": lambda x, y, w, h, angle: rectangle(x, y, w, h, math.radians(angle)),
-    "coco-detectron2": lambda x, y, w, h, angle: rectangle(x, y, w, h, -math.radians(angle)),
-    "coco-mvtec": lambda row, column, w, h, angle: rectangle(column, row, w, h, -angle),
+DIALECTS: dict[str, Callable[..., Box]] = {
+    "coco-radians": lambda x, y, w, h, angle: Box((x, y, w, h, angle)),
+    "coco-degrees": lambda x, y, w, h, angle: Box((x, y, w, h, math.radians(angle))),
+    "coco-detectron2": lambda x, y, w, h, angle: Box((x, y, w, h, -math.radians(angle))),
+    "coco-mvtec": lambda row, column, w, h, angle: Box((column, row, w, h, -angle)),
 }
 _DETECTRON2_ROTATED = 4  # its BoxMode.XYWHA_ABS
 _FRONT_POINTS = ("bow", "front", "head", "nose")  # keypoints that show which way an object faces
@@ -47,15 +48,13 @@ def read(documents: Sequence[Document], reading: Reading, dialect: str | None = 
             }
             five = dialect or _evident_dialect(content)
             for found.line, record in enumerate(content.get("annotations", ()), 1):
-                if record["image_id"] not in images or record["category_id"] not in categories:
-                    raise ValueError("its image_id or category_id is not listed")
-                _add(
-                    found,
-                    images[record["image_id"]],
-                    categories[record["category_id"]],
-                    record,
-                    five,
+                image, category = (
+                    images.get(record["image_id"]),
+                    categories.get(record["category_id"]),
                 )
+                if image is None or category is None:
+                    raise ValueError("its image_id or category_id is not listed")
+                _add(found, image, category, record, five)
     return found.finish()
 
 
@@ -81,46 +80,53 @@ def _evident_dialect(content: dict[str, Any]) -> str | None:
 
 
 def _add(found: Collector, image: int, category: Any, record: Any, dialect: str | None) -> None:
-    extras, parts = record.get("attributes"), record.get("segmentation")
-    box: list[float] = record.get("bbox") or []
+    extras = record.get("attributes")
     extras = extras if isinstance(extras, dict) else {}
-    degrees = float(extras.get("rotation") or 0)
-    flat = (
-        []
-        if not isinstance(parts, list)
-        else [n for part in parts for n in (part if isinstance(part, list) else [part])]
-    )
-    points: Points
-    if flat and not (degrees and len(box) == 4):
-        points = list(zip(flat[::2], flat[1::2], strict=True))
-    elif len(box) == 4:
-        points = upright(box[0], box[1], box[0] + box[2], box[1] + box[3], degrees)
-    elif len(box) == 8:
-        points = list(zip(box[::2], box[1::2], strict=True))
-    elif len(box) == 5 and dialect:
-        points = DIALECTS[dialect](*box)
-    elif len(box) == 5:
-        raise ValueError(f"five-number boxes differ by tool; give --format {', '.join(DIALECTS)}")
-    else:
+    outline = _outline(record, float(extras.get("rotation") or 0), dialect)
+    if outline is None:
         found.skip("it has neither a box nor a polygon")
         return
-    triples = np.array(record.get("keypoints") or (), float).reshape(-1, 3)
-    keypoints = np.where(triples[:, 2:] > 0, triples[:, :2], np.nan).tolist()
-    named = zip(category.get("keypoints") or (), keypoints, strict=False)
-    front = next((point for name, point in named if name.lower() in _FRONT_POINTS), False)
-    difficult = any(
-        map(
-            is_set,
-            (
-                record.get("iscrowd"),
-                record.get("ignore"),
-                record.get("difficult"),
-                extras.get("difficult"),
-            ),
-        )
+    front: Outline | bool = False
+    keypoints: list[Any] = []
+    if triples := record.get("keypoints"):
+        triples = _joined(triples)
+        for x, y, visible in zip(triples[::3], triples[1::3], triples[2::3], strict=True):
+            keypoints += (x, y) if float(visible or 0) > 0 else (math.nan, math.nan)
+        for at, name in zip(
+            range(0, len(keypoints), 2), category.get("keypoints") or (), strict=False
+        ):
+            if not front and name.lower() in _FRONT_POINTS:
+                front = keypoints[at : at + 2]
+    flags = (
+        record.get("iscrowd"),
+        record.get("ignore"),
+        record.get("difficult"),
+        extras.get("difficult"),
     )
+    difficult = any(flags) and any(map(is_set, flags))
     front = is_set(extras.get("front")) or front
-    found.add(image, category["name"], points, difficult, front, record.get("score"), keypoints)
+    found.add(image, category["name"], outline, difficult, front, record.get("score"), keypoints)
+
+
+def _outline(record: Any, degrees: float, dialect: str | None) -> Outline | None:
+    parts, box = record.get("segmentation"), record.get("bbox") or []
+    if not isinstance(box, list):
+        raise ValueError("its bbox is not a list")
+    if isinstance(parts, list) and not (degrees and len(box) == 4) and (flat := _joined(parts)):
+        return flat
+    if len(box) == 4:
+        left, top, width, height = map(float, box)
+        return upright(left, top, left + width, top + height, degrees)
+    if len(box) == 5 and not dialect:
+        raise ValueError(f"five-number boxes differ by tool; give --format {', '.join(DIALECTS)}")
+    return DIALECTS[dialect](*box) if dialect and len(box) == 5 else box if len(box) == 8 else None
+
+
+def _joined(parts: list[Any]) -> list[Any]:
+    """Numbers, or lists of them, as one list."""
+    if len(parts) == 1 and isinstance(parts[0], list):
+        return parts[0]
+    return [number for part in parts for number in (part if isinstance(part, list) else [part])]
 
 
 def write(objects: Objects, destination: Destination) -> None:

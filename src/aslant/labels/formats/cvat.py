@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from aslant.labels.collector import Box, Collector, Outline, is_set, through, upright
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.reader import Collector, Reading, is_set, rectangle, upright
+from aslant.labels.reader import Reading
 from aslant.labels.rows import Numbers, Rows, Texts
 from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
@@ -62,27 +63,25 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
 
 
 def _add(found: Collector, image: int, name: str, shape: Any) -> None:
-    found.line, given = shape.sourceline, shape.attrib
-    degrees = float(given.get("rotation", 0))
-    if shape.tag == "box":
-        points = upright(given["xtl"], given["ytl"], given["xbr"], given["ybr"], degrees)
-    elif shape.tag == "ellipse":
+    found.line, given, kind = shape.sourceline, shape.attrib, shape.tag
+    degrees = float(shape.get("rotation", 0))
+    outline: Outline
+    if kind == "box":
+        outline = upright(given["xtl"], given["ytl"], given["xbr"], given["ybr"], degrees)
+    elif kind == "ellipse":
         sides = 2 * float(given["rx"]), 2 * float(given["ry"])
-        points = rectangle(given["cx"], given["cy"], *sides, math.radians(degrees))
-    elif shape.tag == "polygon":
-        points = [point.split(",") for point in given["points"].split(";")]
+        outline = Box((given["cx"], given["cy"], *sides, math.radians(degrees)))
+    elif kind == "polygon":
+        outline = through(point.split(",") for point in given["points"].split(";"))
     else:
-        found.skip(f"a <{shape.tag}> is neither a box nor a polygon")
+        found.skip(f"a <{kind}> is neither a box nor a polygon")
         return
-    extras = {child.get("name"): child.text for child in shape.iterfind("attribute")}
-    found.add(
-        image,
-        name,
-        points,
-        extras.get("difficult"),
-        is_set(extras.get("front")),
-        extras.get("score") or None,
-    )
+    if not len(shape):
+        found.add(image, name, outline)
+        return
+    extras = {child.get("name"): child.text for child in shape if child.tag == "attribute"}
+    flags = is_set(extras.get("difficult")), is_set(extras.get("front"))
+    found.add(image, name, outline, *flags, extras.get("score") or None)
 
 
 def write(objects: Objects, destination: Destination) -> None:

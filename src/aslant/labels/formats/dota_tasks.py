@@ -18,12 +18,13 @@ from aslant.files import as_file_name, files_under
 from aslant.imagery import Image
 from aslant.labels.destination import Destination
 from aslant.labels.fields import Fields
+from aslant.labels.limits import LARGEST_FILE, ZIP_RATIO
 from aslant.labels.rows import Numbers, Rows, Texts
 from aslant.labels.text import one_line, read_bytes
 from aslant.objects import Objects, group_rows
 
 TASK_FILE = re.compile(r"task([12])_(.+)\.txt", re.IGNORECASE)
-_LARGEST_MEMBER = 2 << 30
+_SMALL = 1 << 20  # bytes that may shrink by any ratio
 
 
 def write(objects: Objects, destination: Destination, task: int) -> None:
@@ -95,14 +96,30 @@ def _task_files(path: Path) -> Iterator[tuple[Path, bytes]]:
     if path.is_file() and path.suffix.lower() == ".zip":
         try:
             with zipfile.ZipFile(path) as archive:
-                for member in archive.infolist():
-                    origin = Path(f"{path}/{member.filename}")
-                    if TASK_FILE.fullmatch(origin.name):
-                        if member.file_size > _LARGEST_MEMBER:
-                            raise LabelError(f"{origin}: is larger than 2 GB")
-                        yield origin, archive.read(member)
-        except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+                yield from _members(archive, path)
+        except (
+            EOFError,
+            OSError,
+            RuntimeError,
+            ValueError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             raise LabelError(f"{path}: not a readable zip file: {cause_of(error)}") from error
     else:
         files = files_under(path, {".txt"}) if path.is_dir() else [path]
         yield from ((file, read_bytes(file)) for file in files if TASK_FILE.fullmatch(file.name))
+
+
+def _members(archive: zipfile.ZipFile, path: Path) -> Iterator[tuple[Path, bytes]]:
+    named = ((Path(f"{path}/{member.filename}"), member) for member in archive.infolist())
+    members = [(origin, member) for origin, member in named if TASK_FILE.fullmatch(origin.name)]
+    size = sum(member.file_size for _, member in members)
+    if size > min(LARGEST_FILE, _SMALL + ZIP_RATIO * path.stat().st_size):
+        raise LabelError(f"{path}: would unpack to {size / 1e6:,.0f} MB; if so, unpack it first")
+    for origin, member in members:
+        # Only these methods stop at the stated size, and only if it is asked for.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise LabelError(f"{path}: is not compressed by deflate; unpack it first")
+        with archive.open(member) as file:
+            yield origin, file.read(member.file_size + 1)

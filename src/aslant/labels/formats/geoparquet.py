@@ -9,7 +9,8 @@ import numpy as np
 from aslant.errors import OutputError
 from aslant.imagery import Image
 from aslant.labels.destination import Destination
-from aslant.labels.formats.map_output import as_wkb, common_crs, map_layer
+from aslant.labels.formats.map_output import common_crs, map_layer
+from aslant.labels.wkb import as_wkb
 from aslant.objects import Objects
 
 _ROWS_A_GROUP = 65_536  # a query by place skips whole groups, by their bounds

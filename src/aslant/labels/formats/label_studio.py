@@ -15,22 +15,24 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from aslant.imagery import IMAGE_SUFFIXES
+from aslant.labels.collector import Box, Collector, Outline, is_set, through
+from aslant.labels.csv_rows import header_of, table_of
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.formats.table import header_of, rows_of
-from aslant.labels.reader import UNNAMED, Collector, Points, Reading, is_set, rectangle
+from aslant.labels.reader import UNNAMED, Reading
 from aslant.labels.rows import Numbers, Rows, json_list, json_object, json_texts
 from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
 
 _LOCAL_FILES = "/data/local-files/?d="
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels", "choices")
+_CSV_COLUMNS = ("annotation_id",)
 Region = dict[str, Any]  # a result's value together with its image size and notes
 
 
 def recognise(document: Document) -> bool:
     if document.suffix == ".csv":
-        return "annotation_id" in header_of(document)
+        return header_of(document, _CSV_COLUMNS) is not None
     first = document.json[0] if isinstance(document.json, list) and document.json else document.json
     keys = first.keys() if isinstance(first, dict) else set()
     return "annotation_id" in keys or (
@@ -43,7 +45,10 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     for document in documents:
         with found.inside(document.path):
             if document.suffix == ".csv":
-                rows = [(line, _parsed_cells(row)) for line, row in rows_of(document)]
+                names, lines = table_of(document, _CSV_COLUMNS)
+                rows = []
+                for found.line, cells in lines:
+                    rows.append((found.line, dict(zip(names, map(_parsed, cells), strict=True))))
             else:
                 rows = list(
                     enumerate(
@@ -62,11 +67,9 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     return found.finish()
 
 
-def _parsed_cells(row: dict[str, str]) -> dict[str, Any]:
-    return {
-        key: json.loads(cell) if cell.startswith(("[{", "[]")) else cell
-        for key, cell in row.items()
-    }
+def _parsed(cell: str) -> Any:
+    cell = cell.strip()
+    return json.loads(cell) if cell.startswith(("[{", "[]")) else cell
 
 
 def _add_task(found: Collector, task: dict[str, Any], document: Document) -> None:
@@ -85,17 +88,24 @@ def _add_task(found: Collector, task: dict[str, Any], document: Document) -> Non
     ]
     image = found.image(reference, size, data.get("split") or document.path.stem)
     for region in regions:
-        points = _outline(region)
-        if points is None:
+        if (outline := _outline(region)) is None:
             found.skip("a region that is neither a box nor a polygon")
             continue
-        names = next((region[key] for key in _LABEL_KEYS if region.get(key)), [UNNAMED])
-        notes = " ".join((region.get("meta") or {}).get("text") or ()).split()
-        for name in names[1:]:
+        first, *others = _classes(region)
+        for name in others:
             found.skip(f"the second class {name!r} of one region")
+        meta = region.get("meta")
+        notes = " ".join(meta.get("text") or ()).split() if meta else []
         found.add(
-            image, names[0], points, "difficult" in notes, "front" in notes, region.get("score")
+            image, first, outline, "difficult" in notes, "front" in notes, region.get("score")
         )
+
+
+def _classes(region: Region) -> list[Any]:
+    for key in _LABEL_KEYS:
+        if names := region.get(key):
+            return names if isinstance(names, list) else [names]
+    return [UNNAMED]
 
 
 def _regions(found: Collector, task: dict[str, Any]) -> list[Region] | None:
@@ -115,7 +125,8 @@ def _regions(found: Collector, task: dict[str, Any]) -> list[Region] | None:
     regions: dict[Any, Region] = {}
     for number, result in enumerate(chosen["result"]):
         if "original_width" in result:  # a shape and its class may be two results with one id
-            regions.setdefault(result.get("id", number), {}).update(result, **result["value"])
+            key, region = result.get("id", number), result | result["value"]
+            regions[key] = regions[key] | region if key in regions else region
     return list(regions.values())
 
 
@@ -134,19 +145,19 @@ def _flat_regions(task: dict[str, Any]) -> list[Region] | None:
     return list(regions.values())
 
 
-def _outline(region: Region) -> Points | None:
+def _outline(region: Region) -> Outline | None:
     across, down = region["original_width"] / 100, region["original_height"] / 100
     if "points" in region:
-        return [(x * across, y * down) for x, y in region["points"]]
+        return through((x * across, y * down) for x, y in region["points"])
     angle = math.radians(region.get("rotation") or 0)
     if "radiusX" in region:
         sides = 2 * region["radiusX"] * across, 2 * region["radiusY"] * down
-        return rectangle(region["x"] * across, region["y"] * down, *sides, angle)
+        return Box((region["x"] * across, region["y"] * down, *sides, angle))
     if "height" not in region:
         return None
     size = complex(region["width"] * across, region["height"] * down)
     centre = complex(region["x"] * across, region["y"] * down) + size / 2 * cmath.rect(1, angle)
-    return rectangle(centre.real, centre.imag, size.real, size.imag, angle)
+    return Box((centre.real, centre.imag, size.real, size.imag, angle))
 
 
 def write(objects: Objects, destination: Destination) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from aslant.files import as_file_name
+from aslant.labels.collector import Box, Collector, Outline, is_set, through, upright
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.reader import Collector, Reading, is_set, rectangle, upright
+from aslant.labels.reader import Reading
 from aslant.labels.rows import Numbers, Rows, json_flags, json_list, json_object, json_texts
 from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
@@ -37,18 +38,21 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
 
 def _add(found: Collector, image: int, shape: dict[str, Any]) -> None:
     kind, points = (shape.get("shape_type") or "polygon").strip().lower(), shape["points"]
+    outline: Outline
     if kind == "circle":
         side = 2 * math.dist(*points)
-        points = rectangle(points[0][0], points[0][1], side, side)
+        outline = Box((points[0][0], points[0][1], side, side, 0))
     elif kind == "rectangle" and len(points) == 2:
-        points = upright(*points[0], *points[1])
-    elif kind not in _OUTLINES:
+        outline = upright(*through(points))
+    elif kind in _OUTLINES:
+        outline = through(points)
+    else:
         found.skip(f"a {kind} is neither a box nor a polygon")
         return
     flags = shape.get("flags") or {}
     difficult = is_set(shape.get("difficult")) or is_set(flags.get("difficult"))
     found.add(
-        image, shape["label"], points, difficult, is_set(flags.get("front")), shape.get("score")
+        image, shape["label"], outline, difficult, is_set(flags.get("front")), shape.get("score")
     )
 
 

@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
 from aslant import geometry
-from aslant.arrays import Bools, Floats, Ints
-from aslant.errors import LabelError
+from aslant.arrays import Array, Bools, Floats, Ints
+from aslant.errors import ImageError, LabelError
 from aslant.imagery import Image
 from aslant.imagery.headers import describe_all
+from aslant.labels.collector import is_set
 from aslant.labels.documents import Document
+from aslant.labels.limits import LARGEST_NUMBER
+from aslant.labels.outlines import corners_of
 from aslant.labels.polygons import POLYGONAL, Polygons
 from aslant.labels.problems import place
-from aslant.labels.reader import UNNAMED, Reading, is_set
+from aslant.labels.reader import UNNAMED, Reading
 from aslant.labels.vector import Layer, read_layer
+from aslant.labels.wkb import rings_in
 from aslant.objects import CUT, WHOLE_ENOUGH, Objects, shares_inside
 
 _CLASS_FIELDS = ("class", "class_name", "classname", "label", "category")
@@ -40,29 +45,86 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     return Objects.join(parts).with_equal_images_joined()
 
 
+class _Features:
+    """A layer's polygons as plain points, which can be laid over any raster."""
+
+    def __init__(self, layer: Layer) -> None:
+        self._frame = Polygons(str(layer.file), np.empty(0, object), layer.crs)
+        plain, rings = rings_in(layer.wkb)
+        shapes = layer.shapes(~plain)
+        shapes[~np.isin(shapely.get_type_id(shapes), POLYGONAL)] = None
+        self._points = np.r_[rings[:, :4].reshape(-1, 2), shapely.get_coordinates(shapes)]
+        self._starts, self._counts = np.empty((2, len(plain)), np.intp)
+        self._counts[plain], self._counts[~plain] = (
+            4,
+            (counts := shapely.get_num_coordinates(shapes)),
+        )
+        self._starts[plain] = 4 * np.arange(len(rings))
+        self._starts[~plain] = 4 * len(rings) + counts.cumsum() - counts
+        self._bounds = np.empty((len(plain), 4))
+        self._bounds[plain], self._bounds[~plain] = (
+            geometry.upright_bounds(rings[:, :4]),
+            shapely.bounds(shapes),
+        )
+        self.usable: Bools = self._counts > 0
+        if not (np.abs(self._points) < LARGEST_NUMBER).all():
+            raise LabelError(
+                f"{layer.file}: its numbers must be finite, and under {LARGEST_NUMBER:g}"
+            )
+        # In order of their left sides, so that a raster need only look at one strip of them.
+        self._order = np.argsort(self._bounds[:, 0])
+        self._lefts = self._bounds[self._order, 0]
+        self._widest = np.nanmax(self._bounds[:, 2] - self._bounds[:, 0], initial=0)
+
+    def near(self, raster: Image) -> Ints:
+        """Those that may lie on it; none if the two cannot be brought together."""
+        try:
+            left, bottom, right, top = self._frame.bounds_round(raster)
+        except ImageError:
+            return np.empty(0, np.intp)
+        start, end = np.searchsorted(self._lefts, [left - self._widest, right])
+        rows = np.sort(self._order[start:end])
+        _, low, far, high = self._bounds.take(rows, 0).T
+        return rows[(far >= left) & (low <= top) & (high >= bottom)]
+
+    def corners_on(self, raster: Image, rows: Ints) -> Floats:
+        """In its pixels, and clockwise."""
+        counts = self._counts[rows]
+        starts = counts.cumsum() - counts
+        picked = np.repeat(self._starts[rows] - starts, counts) + np.arange(counts.sum())
+        points = self._frame.points_in_pixels(raster, self._points.take(picked, 0))
+        return geometry.clockwise(corners_of(points, starts, counts))
+
+
 def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objects]:
     layer = read_layer(path)
-    path, fields = layer.files[0], {name.lower(): values for name, values in layer.fields.items()}
-    usable = np.isin(shapely.get_type_id(layer.shapes), POLYGONAL) & ~shapely.is_empty(layer.shapes)
-    classes, labels = np.unique(_class_names(layer, usable, reading), return_inverse=True)
-    polygons = Polygons(str(path), np.where(usable, layer.shapes, np.array(None)), layer.crs)
+    path, fields = layer.file, {name.lower(): values for name, values in layer.fields.items()}
+    features = _Features(layer)
+    usable = features.usable
+    classes, labels = _classes(layer, usable, reading)
     ours = {"image", "heading", "length_m"} <= set(fields)  # others' headings are in other units
     unknown = np.full(len(usable), np.nan)
-    scores = fields.get("score", unknown)
-    scores = scores if scores.dtype.kind == "f" else unknown
-    hard = np.zeros(len(usable), bool)
+    scores, headings = (
+        np.where(np.isinf(fields[n]), np.nan, fields[n])
+        if n in fields and fields[n].dtype.kind in kinds
+        else unknown
+        for n, kinds in (("score", "f"), ("heading", "fi"))
+    )
+    hard, owners = np.zeros(len(usable), bool), np.full(len(usable), -1)
     if "difficult" in fields:
-        hard[:] = [is_set(flag) for flag in fields["difficult"]]
-    names = {raster.name for raster in rasters}
+        flags, ids = _distinct(fields["difficult"])
+        hard = np.array(list(map(is_set, flags)), bool)[ids]
+    numbers = {raster.name: number for number, raster in enumerate(rasters)}
+    if ours:  # overlapping rasters each have their own detections
+        names, ids = _distinct(fields["image"])
+        owners = np.array([numbers.get(name, -1) for name in names], np.intp)[ids]
     parts, placed = [], np.zeros(len(usable), bool)
     for raster in rasters:
-        rows = polygons.near(raster)
-        if ours:  # overlapping rasters each have their own detections
-            rows = rows[
-                np.array([n == raster.name or n not in names for n in fields["image"][rows]], bool)
-            ]
-        points, owners = shapely.get_coordinates(polygons.shapes[rows], return_index=True)
-        corners = _quads(polygons.points_in_pixels(raster, points), owners, len(rows))
+        rows = features.near(raster)
+        rows = rows[(owners[rows] == numbers[raster.name]) | (owners[rows] < 0)]
+        if not len(rows):
+            continue
+        corners = features.corners_on(raster, rows)
         inside = _shares_on(raster, corners, scored=np.isfinite(scores[rows]))
         rows, corners, inside = rows[inside > 0], corners[inside > 0], inside[inside > 0]
         if not len(rows) or np.median(np.abs(geometry.quad_areas(corners))) < _SMALLEST_OBJECT**2:
@@ -76,8 +138,8 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
             "scores": scores[rows],
             "lines": rows + 1,
         }
-        objects = Objects.of(corners, labels[rows], classes.tolist(), [image], **columns)
-        parts.append(objects.facing(fields["heading"][rows].astype(float)) if ours else objects)
+        objects = Objects.of(corners, labels[rows], classes, [image], **columns)
+        parts.append(objects.facing(headings[rows]) if ours else objects)
     if usable.any() and not parts:
         raise LabelError(
             f"{path}: its shapes lie on none of the {len(rasters)} georeferenced rasters found "
@@ -91,16 +153,19 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
 
 def _shares_on(raster: Image, corners: Floats, scored: Bools) -> Floats:
     """A detection counts whole wherever its centre is on the raster, which is quick to tell."""
-    whole, centres = np.array(raster.whole, float), corners.mean(1)
-    unsure = ~scored | ((centres <= 0) | (centres >= whole[2:])).any(1)
+    left, top, right, bottom = geometry.upright_bounds(corners).T
+    unsure = (left <= 0) | (top <= 0) | (right >= raster.width) | (bottom >= raster.height)
+    whole, centres = np.array(raster.whole, float), corners[unsure].mean(1)
+    unsure[unsure] = ~scored[unsure] | ((centres <= 0) | (centres >= whole[2:])).any(1)
     shares = np.ones(len(corners))
     if unsure.any():
         shares[unsure] = shares_inside(corners[unsure], whole[None])
     return shares
 
 
-def _class_names(layer: Layer, usable: Bools, reading: Reading) -> list[str]:
-    path, fields = layer.files[0], {name.lower(): name for name in layer.fields}
+def _classes(layer: Layer, usable: Bools, reading: Reading) -> tuple[list[str], Ints]:
+    """The names in order, and each feature's index."""
+    path, fields = layer.file, {name.lower(): name for name in layer.fields}
     wanted = [reading.class_field.lower()] if reading.class_field else _CLASS_FIELDS
     field = next((fields[name] for name in wanted if name in fields), None)
     if field is None:
@@ -116,29 +181,28 @@ def _class_names(layer: Layer, usable: Bools, reading: Reading) -> list[str]:
         message = f"every shape is of class {UNNAMED!r}; --class-field can take it from: {choices}"
         if filled:
             reading.report("no class field", path, 0, message)
-        return [UNNAMED] * len(usable)
-    names = list(map(_as_name, layer.fields[field]))
-    for row in np.flatnonzero(usable).tolist():
-        if not names[row]:
-            raise LabelError(f"{place(path, row + 1)}: its class field {field!r} is empty")
-    known = max(names, default="")  # so that shapes which are left out add no class
-    return [name or known for name in names]
+        return [UNNAMED], np.zeros(len(usable), np.intp)
+    values, ids = _distinct(layer.fields[field])
+    names = list(map(_as_name, values))
+    if (empty := usable & np.array([not name for name in names], bool)[ids]).any():
+        where = place(path, int(empty.argmax()) + 1)
+        raise LabelError(f"{where}: its class field {field!r} is empty")
+    classes = sorted(set(names) - {""})
+    numbers = {name: number for number, name in enumerate(classes)}
+    return classes, np.array([numbers.get(name, 0) for name in names], np.intp)[ids]
+
+
+def _distinct(column: Array) -> tuple[list[Any], Ints]:
+    """A field's values, and each feature's index among them."""
+    if column.dtype != object:
+        values, ids = np.unique(column, return_inverse=True)
+        return values.tolist(), ids
+    texts = [None if value is None else str(value) for value in column.tolist()]
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
 
 
 def _as_name(value: object) -> str:
     if isinstance(value, float):  # a column of whole numbers with gaps arrives as floats
         return "" if np.isnan(value) else f"{value:.15g}"
     return "" if value is None else str(value) if str(value).strip() else ""
-
-
-def _quads(points: Floats, owners: Ints, count: int) -> Floats:
-    """Four-sided outlines as drawn, made clockwise; the smallest rectangle round any other."""
-    starts: Ints = np.searchsorted(owners, np.arange(count + 1))
-    four = np.diff(starts) == 5
-    corners = np.empty((count, 4, 2))
-    corners[four] = points[starts[:-1][four, None] + np.arange(4)]
-    for row in np.flatnonzero(~four):
-        corners[row] = geometry.to_corners(
-            geometry.from_corners(points[None, starts[row] : starts[row + 1]])
-        )
-    return geometry.clockwise(geometry.untangle(corners))

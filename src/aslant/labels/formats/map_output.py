@@ -15,11 +15,11 @@ from aslant.imagery.georeference import LON_LAT, same_crs
 from aslant.labels.destination import Destination
 from aslant.labels.rows import Numbers, Rows, Texts, json_list, json_object, json_texts
 from aslant.labels.vector import SHAPEFILE, write_layer
+from aslant.labels.wkb import as_wkb
 from aslant.objects import Objects
 
 LAYER = "detections"
 _PIXEL_FORMATS = "csv, dota, task1 or task2"
-_WKB_POLYGON = np.dtype([("little_endian", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
 
 
 def require_lon_lat(images: Sequence[Image]) -> None:
@@ -75,7 +75,7 @@ def geojson_parts(objects: Objects) -> Iterator[bytes]:
     """A FeatureCollection."""
     require_lon_lat(objects.images)
     rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
-    crossing = (np.abs(rings[..., 0]) > 180).any(1)
+    crossing = np.abs(rings[..., 0]).max(1) > 180
     polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%s,%s]"] * 5) + "]]}"
     features = Rows(
         ',\n{"type":"Feature","properties":{"image":%s,"class":%s'
@@ -128,11 +128,3 @@ def write_through_ogr(objects: Objects, destination: Destination, driver: str) -
     target, clockwise = destination.target, driver == SHAPEFILE  # or OGR would reverse the rings
     crs, rings, fields = map_layer(objects, target, clockwise)
     write_layer(target, destination.draft, driver, LAYER, as_wkb(rings), "Polygon", crs, fields)
-
-
-def as_wkb(rings: Floats) -> Array:
-    """Every record has one layout, so NumPy can fill them all without a geometry object each."""
-    records = np.empty(len(rings), _WKB_POLYGON)
-    records["little_endian"], records["ring"] = 1, rings
-    records["header"] = 3, 1, 5  # a polygon, of one ring, of five points
-    return records.view(f"V{_WKB_POLYGON.itemsize}").astype(object)

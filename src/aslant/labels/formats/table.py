@@ -1,21 +1,25 @@
 """CSV: a row an object."""
 
-import csv
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 
 from aslant import geometry
 from aslant.errors import LabelError
+from aslant.labels.collector import Collector, is_set
+from aslant.labels.csv_rows import header_of, table_of
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.reader import Collector, Reading
+from aslant.labels.reader import Reading
 from aslant.labels.rows import Numbers, Rows, Texts
 from aslant.objects import Objects
 
 _CORNERS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
+_NEEDED = ("image", "class", *_CORNERS)
+_OPTIONAL = ("score", "difficult", "heading")
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -26,7 +30,9 @@ def text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if any(c in text for c in ',;"\t\r\n') else text
 
 
+@lru_cache(4096)
 def _cell_text(cell: str) -> str:
+    cell = cell.strip()
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
@@ -55,49 +61,30 @@ def write(objects: Objects, destination: Destination) -> None:
 
 
 def recognise(document: Document) -> bool:
-    return {"image", "class", *_CORNERS} <= set(header_of(document))
+    return header_of(document, _NEEDED) is not None
 
 
 def read(documents: Sequence[Document], reading: Reading) -> Objects:
-    """Needs the columns image, class and x1 to y4, in any order; passes over unknown ones."""
+    """Takes its columns in any order, and passes over unknown ones."""
     found = Collector(reading)
     for document in documents:
+        names, rows = table_of(document, _NEEDED)
+        if twice := [name for name in (*_NEEDED, *_OPTIONAL) if names.count(name) > 1]:
+            raise LabelError(f"{document.path}: has two columns called {twice[0]}")
+        corners_in = itemgetter(*map(names.index, _CORNERS))
+        wanted = "image", "class", *_OPTIONAL
+        others_in = itemgetter(*(names.index(name) if name in names else -1 for name in wanted))
         images: dict[str, int] = {}
         with found.inside(document.path):
-            for found.line, row in rows_of(document):
-                name = _cell_text(row["image"])
-                if name not in images:
-                    images[name] = found.image(name)
-                *corners, score = (
-                    row.get(key, "").replace(",", ".") for key in (*_CORNERS, "score")
-                )
-                points = list(zip(corners[::2], corners[1::2], strict=True))
-                flags = row.get("difficult"), bool(row.get("heading"))
-                found.add(images[name], _cell_text(row["class"]), points, *flags, score or None)
+            for found.line, row in rows:
+                row.append("")  # stands for the columns that are not there
+                image, name, score, difficult, heading = others_in(row)
+                if (image := _cell_text(image)) not in images:
+                    if not image:
+                        raise ValueError("its image is empty")
+                    images[image] = found.image(image)
+                corners = [cell.replace(",", ".") for cell in corners_in(row)]
+                flags = is_set(difficult), bool(heading.strip())
+                score = score.replace(",", ".").strip() or None
+                found.add(images[image], _cell_text(name), corners, *flags, score)
     return found.finish()
-
-
-def header_of(document: Document) -> list[str]:
-    line = document.content[:65536].decode("utf-8-sig", "replace").lstrip().partition("\n")[0]
-    return [name.strip(' "\r').lower() for name in line.split(max(",;\t", key=line.count))]
-
-
-def rows_of(document: Document) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not empty: its line, and its cells by lower-case column name."""
-    text = document.text
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))  # cells of JSON
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    header: list[str] = []
-    try:
-        for row in reader:
-            if not any(cells := [cell.strip() for cell in row]):
-                continue
-            if not header:
-                header = [name.lower() for name in cells]
-            elif any(cells[len(header) :]):
-                raise csv.Error(f"has {len(cells)} cells where the first line has {len(header)}")
-            else:
-                yield reader.line_num, dict(zip(header, cells, strict=False))
-    except csv.Error as error:
-        raise LabelError(f"{document.path}, line {reader.line_num}: {error}") from error

@@ -18,11 +18,11 @@ from aslant.imagery.headers import describe_all
 from aslant.labels.destination import Destination
 from aslant.labels.documents import Document, leading_numbers
 from aslant.labels.fields import Fields, batches
+from aslant.labels.limits import MOST_CLASSES
+from aslant.labels.outlines import corners_of
 from aslant.labels.reader import Reading
 from aslant.labels.rows import Numbers, Rows
 from aslant.objects import CUT, Objects
-
-_MOST_CLASSES = 100_000
 
 
 def recognise(document: Document) -> bool:
@@ -65,7 +65,7 @@ def _parse(documents: Sequence[Document], images: Sequence[Image], reading: Read
         "numbered classes, give --format dota)",
     )
     classes = reading.layout.classes
-    fields.require(numbers < len(classes or range(_MOST_CLASSES)), "a class number that has a name")
+    fields.require(numbers < len(classes or range(MOST_CLASSES)), "a class number that has a name")
     classes = classes or [str(number) for number in range(int(numbers.max(initial=-1)) + 1)]
 
     image_ids, corners = fields.files, np.empty((len(points), 4, 2))
@@ -76,17 +76,14 @@ def _parse(documents: Sequence[Document], images: Sequence[Image], reading: Read
         corners[mine] = _corners(fractions * sizes[mine, None])
     scores = np.where(scored, fields.values[fields.last], np.nan)
     columns = {"scores": scores, "image_ids": image_ids, "lines": fields.lines}
-    return Objects.of(geometry.untangle(corners), numbers, classes, images, **columns)
+    return Objects.of(corners, numbers, classes, images, **columns)
 
 
-def _corners(pairs: Floats) -> Floats:
-    count = pairs.shape[1]
-    if count == 2:  # a centre and a size
-        return geometry.to_corners(np.c_[pairs.reshape(-1, 4), np.zeros(len(pairs))])
-    closed = count == 5 and np.array_equal(pairs[:, 0], pairs[:, 4])
-    return (
-        pairs[:, :4] if count == 4 or closed else geometry.to_corners(geometry.from_corners(pairs))
-    )
+def _corners(outlines: Floats) -> Floats:
+    count, points = outlines.shape[:2]
+    if points == 2:  # a centre and a size
+        return geometry.to_corners(np.c_[outlines.reshape(-1, 4), np.zeros(count)])
+    return corners_of(outlines.reshape(-1, 2), np.arange(count) * points, np.full(count, points))
 
 
 def _without_labels(labelled: Sequence[Image], reading: Reading) -> list[Image]:

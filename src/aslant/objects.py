@@ -16,6 +16,8 @@ from aslant.imagery.georeference import LON_LAT, geodesics
 
 CUT = 2  # DOTA's difficulty for an object of which too little is inside a tile
 WHOLE_ENOUGH = 0.7  # more than this share inside is enough
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
+_SHORT = 3e-4  # radians of longitude and latitude; about 2 km
 _COLUMNS = (
     "corners",
     "labels",
@@ -114,6 +116,8 @@ class Objects:
             first.setdefault((str(i.path), i.split) if i.path else n, n)
             for n, i in enumerate(self.images)
         ]
+        if len(first) == len(same):
+            return self
         ids = np.array(same, np.intp)
         return replace(self, image_ids=ids[self.image_ids]).of_images(ids == np.arange(len(ids)))
 
@@ -220,11 +224,26 @@ class Objects:
         longitudes -= 360 * np.floor((longitudes[:, :1] + 180) / 360)
         longitudes -= 360 * np.round((longitudes - longitudes[:, :1]) / 360)
         a, b, c, d = lon_lat.transpose(1, 0, 2)
-        forward, along = geodesics((c + d) / 2, (a + b) / 2)
-        sideways, across = geodesics((d + a) / 2, (b + c) / 2)
+        forward, along = _short_geodesics((c + d) / 2, (a + b) / 2)
+        sideways, across = _short_geodesics((d + a) / 2, (b + c) / 2)
         axis = np.where(along >= across, forward, sideways) % 180
         bearing = np.where(np.isnan(self.headings), axis, forward)
         return Measures(lon_lat, np.maximum(along, across), np.minimum(along, across), bearing)
+
+
+def _short_geodesics(start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """`geodesics`, by Gauss's mid-latitude formula where that is right to a millimetre."""
+    east, north = np.radians(end - start).T
+    latitude = np.radians(start[:, 1]) + north / 2
+    sin = np.sin(latitude)
+    squared = 1 - _ECCENTRICITY_SQUARED * sin * sin
+    radius = _EQUATOR_RADIUS / np.sqrt(squared)
+    x, y = radius * np.cos(latitude) * east, radius * (1 - _ECCENTRICITY_SQUARED) / squared * north
+    bearings, metres = np.degrees(np.arctan2(x, y) - east * sin / 2), np.sqrt(x * x + y * y)
+    bearings[bearings < 0] += 360
+    if (far := np.abs(east) + np.abs(north) > _SHORT).any():
+        bearings[far], metres[far] = geodesics(start[far], end[far])
+    return bearings, metres
 
 
 def shares_inside(corners: Floats, bounds: Floats) -> Floats:

@@ -96,8 +96,7 @@ def compare(
     protocol = Protocol(task, eleven_points)
     reading = {name: options.pop(name) for name in LabelOptions.__annotations__ if name in options}
     dataset = chosen_split(data, cast(LabelOptions, reading), split)
-    stated = dataset.format not in ("dota", "yolo")  # sizes in the label files, to be checked
-    dataset = dataset.measured() if models or stated else dataset
+    dataset = dataset.measured() if models else dataset.with_sizes_checked()
     warn_before_use(dataset)
     loaded = [model if isinstance(model, Model) else load(model) for model in models]
     paths = [*(model.path for model in loaded), *map(Path, predictions)]

@@ -44,9 +44,7 @@ def read_labels(
 ) -> Objects:
     """The labels in a folder or file as some tool wrote it; of all splits unless one is named."""
     dataset = open_dataset(data, options)
-    dataset = dataset.only(split) if split else dataset
-    if any(image.width for image in dataset.objects.images) and dataset.format != "yolo":
-        dataset = dataset.measured()  # the label files state sizes, which may be wrong
+    dataset = (dataset.only(split) if split else dataset).with_sizes_checked()
     warn_of(dataset.problems)
     return dataset.objects
 

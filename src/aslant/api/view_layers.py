@@ -104,8 +104,7 @@ def labels_inside(source: Any, inputs: Sequence[Input], options: LabelOptions) -
 
 def _as_labels(dataset: Dataset) -> Objects:
     """As `evaluate` takes them."""
-    if dataset.format not in ("dota", "yolo"):
-        dataset = dataset.measured()
+    dataset = dataset.with_sizes_checked()
     warn_of([problem for problem in dataset.problems if problem.kind != "unpaired"])
     labels = replace(dataset.objects, scores=dataset.objects.scores * np.nan)
     return labels.with_first_edge_as_front() if dataset.format == "dota" else labels

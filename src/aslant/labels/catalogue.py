@@ -33,6 +33,7 @@ class Reader:
     suffixes: tuple[str, ...]
     recognise: Callable[[Document], bool]
     read: Callable[[Sequence[Document], Reading], Objects]
+    states_sizes: bool = False  # whether its files say how large their images are
 
 
 # The first that recognises a file has it.
@@ -41,12 +42,17 @@ READERS = {
     "yolo": Reader((".txt",), yolo.recognise, yolo.read),
     "dota": Reader((".txt",), dota.recognise, dota.read),
     "td500": Reader((".gt",), scene_text.recognise_td500, scene_text.read_td500),
-    "voc": Reader((".xml",), voc.recognise, voc.read),
-    "cvat": Reader((".xml",), cvat.recognise, cvat.read),
-    "coco": Reader((".json",), coco.recognise, coco.read),
-    **{n: Reader((".json",), coco.recognise, partial(coco.read, dialect=n)) for n in coco.DIALECTS},
-    "label-studio": Reader((".json", ".csv"), label_studio.recognise, label_studio.read),
-    "labelme": Reader((".json",), labelme.recognise, labelme.read),
+    "voc": Reader((".xml",), voc.recognise, voc.read, states_sizes=True),
+    "cvat": Reader((".xml",), cvat.recognise, cvat.read, states_sizes=True),
+    "coco": Reader((".json",), coco.recognise, coco.read, states_sizes=True),
+    **{
+        n: Reader((".json",), coco.recognise, partial(coco.read, dialect=n), states_sizes=True)
+        for n in coco.DIALECTS
+    },
+    "label-studio": Reader(
+        (".json", ".csv"), label_studio.recognise, label_studio.read, states_sizes=True
+    ),
+    "labelme": Reader((".json",), labelme.recognise, labelme.read, states_sizes=True),
     "gis": Reader((".geojson", ".json", ".gpkg", ".shp"), map_labels.recognise, map_labels.read),
     "csv": Reader((".csv",), table.recognise, table.read),
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from aslant import geometry
-from aslant.arrays import Bools
+from aslant.arrays import Bools, Floats, Ints
 from aslant.imagery.likeness import same_pictures
 from aslant.labels.dataset import SPLITS, Dataset
 from aslant.labels.problems import Problem, place, warn_of
@@ -14,6 +14,8 @@ from aslant.objects import CUT, Objects, shares_inside
 
 NO_AREA = 1e-6  # square pixels
 _SAME_OBJECT = 0.9  # IoU
+_MOST_NEIGHBOURS = 50  # on average; parked cars have under ten
+_SAMPLE, _FEW = 1000, 4
 _SLACK = 1.0  # pixels by which a corner may lie outside
 
 
@@ -50,16 +52,44 @@ def _each(objects: Objects, chosen: Bools, kind: str, message: str) -> Iterator[
 
 
 def duplicates(objects: Objects) -> Iterator[Problem]:
-    ids = objects.image_ids
-    later, earlier, iou = geometry.sparse_quad_iou(objects.corners, objects.corners, (ids, ids))
+    if _is_crowded(objects):
+        later, earlier, iou = _neighbours_in_order(objects)
+        message = "so many objects overlap that each was compared with only a few, for duplicates"
+        yield Problem("crowded", objects.problem_place(0)[0], 0, message)
+    else:
+        ids = objects.image_ids
+        later, earlier, iou = geometry.sparse_quad_iou(objects.corners, objects.corners, (ids, ids))
     repeats = (later > earlier) & (iou > _SAME_OBJECT)
-    pairs = sorted(
-        zip(later[repeats].tolist(), earlier[repeats].tolist(), strict=True), reverse=True
-    )
-    for row, first in sorted(dict(pairs).items()):
+    firsts = np.arange(len(objects))
+    np.minimum.at(firsts, later[repeats], earlier[repeats])
+    for row in np.unique(later[repeats]).tolist():
+        first = firsts[row]
         mine, other = (objects.classes[objects.labels[k]] for k in (row, first))
         message = f"this {mine} repeats the {other} at {place(*objects.problem_place(first))}"
         yield Problem("duplicate", *objects.problem_place(row), message)
+
+
+def _is_crowded(objects: Objects) -> bool:
+    """Whether, going by a sample, the pairs whose bounds meet are too many to list."""
+    if len(objects) <= _SAMPLE:
+        return False
+    sample = objects[np.random.default_rng(0).choice(len(objects), _SAMPLE, replace=False)]
+    bounds = geometry.upright_bounds(sample.corners)
+    bounds[:, 2:] += 1  # so that those without area count
+    frames = geometry.bounds_to_corners(bounds)
+    rows, columns, _ = geometry.sparse_quad_iou(frames, frames, (sample.image_ids,) * 2)
+    pairs = (rows != columns).sum() * (len(objects) / _SAMPLE) ** 2
+    return bool(pairs > _SAMPLE**2 + _MOST_NEIGHBOURS * len(objects))
+
+
+def _neighbours_in_order(objects: Objects) -> tuple[Ints, Ints, Floats]:
+    """Each object with the next few by position: the later of each pair, the earlier, and IoU."""
+    order = np.lexsort((*objects.centres.T, objects.image_ids))
+    pairs = np.concatenate([[order[step:], order[:-step]] for step in range(1, _FEW + 1)], 1)
+    earlier, later = np.sort(pairs[:, np.equal(*objects.image_ids[pairs])], 0)
+    shared = geometry.shared_areas(objects.corners[later], objects.corners[earlier])
+    areas = np.abs(geometry.quad_areas(objects.corners))
+    return later, earlier, shared / np.maximum(areas[later] + areas[earlier] - shared, NO_AREA)
 
 
 def similar_class_names(objects: Objects) -> Iterator[Problem]:

@@ -16,7 +16,6 @@ from aslant.labels.problems import Problem
 
 _CELL = 512  # pixels; labels in touching cells belong to one patch
 _WELL_COVERED = 0.5
-_HASH = 1_000_003 ** np.arange(4)
 _MARGIN = 32  # pixels round a patch that whoever labelled it will have seen
 
 
@@ -65,10 +64,16 @@ def round_labelled_patches(dataset: Dataset) -> Dataset:
 def labelled_patches(image: Image, corners: Floats) -> Any:
     """The outline round each cluster of labels, or None if they are spread over the image."""
     whole = shapely.box(*image.whole)
+    # Most rasters are labelled all over, which the cells of the first corners show at once.
+    firsts = np.unique(np.floor(corners[:, 0] / _CELL) @ [1, 1j]) * _CELL
+    widths = np.clip(image.width - firsts.real, 0, _CELL) * (firsts.real >= 0)
+    heights = np.clip(image.height - firsts.imag, 0, _CELL) * (firsts.imag >= 0)
+    if widths @ heights >= _WELL_COVERED * whole.area:
+        return None
     bounds = geometry.upright_bounds(corners)
-    cells = np.c_[np.floor(bounds[:, :2] / _CELL), np.ceil(bounds[:, 2:] / _CELL)]
-    # The distinct rows, found by a hash since sorting rows is many times slower.
-    cells = cells[np.unique(cells.astype(np.int64) @ _HASH, return_index=True)[1]]
+    cells = np.unique(
+        np.c_[np.floor(bounds[:, :2] / _CELL), np.ceil(bounds[:, 2:] / _CELL)], axis=0
+    )
     occupied = shapely.union_all(shapely.box(*(cells * _CELL).T))
     if not len(corners) or (occupied & whole).area >= _WELL_COVERED * whole.area:
         return None

@@ -8,6 +8,7 @@ import numpy as np
 from aslant.errors import LabelError
 from aslant.imagery.headers import describe_all
 from aslant.imagery.orientation import points_as_shown
+from aslant.labels.catalogue import READERS
 from aslant.labels.manifest import Manifest
 from aslant.labels.problems import Problem
 from aslant.objects import Objects
@@ -35,6 +36,10 @@ class Dataset:
             raise LabelError(f"{self.path}: has no split {split!r}; it has {known}")
         wanted = [image.split == split for image in self.objects.images]
         return replace(self, objects=self.objects.of_images(wanted))
+
+    def with_sizes_checked(self) -> "Dataset":
+        """`measured`, if the label files state sizes, which may be wrong."""
+        return self.measured() if READERS[self.format].states_sizes else self
 
     def measured(self, georeference: bool = False) -> "Dataset":
         """With each image's true size, checked against the size in its label file.

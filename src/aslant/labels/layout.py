@@ -4,18 +4,17 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from aslant.errors import LabelError
 from aslant.files import files_under
 from aslant.imagery import IMAGE_SUFFIXES
+from aslant.labels import description
 from aslant.labels.documents import Document
 from aslant.labels.pairing import split_named, stem_of
 from aslant.labels.problems import Problem
 from aslant.labels.text import read_text
 
 MANIFEST = "aslant.json"
-_YAML = (".yaml", ".yml")
 _LABEL_SUFFIXES = {".csv", ".geojson", ".gpkg", ".gt", ".json", ".shp", ".txt", ".xml"}
 _LABEL_FOLDERS = ("label", "ann", "gt", "xml", "json")  # how their names start
 _IMAGE_FOLDERS = ("image", "img", "jpegimages", "allimages")
@@ -34,6 +33,7 @@ class Layout:
     listed: dict[str, str] = field(default_factory=dict)  # an image's path or stem to its split
     problems: list[Problem] = field(default_factory=list)
     side_files: list[Path] = field(default_factory=list)
+    _folder_splits: dict[str, str] = field(default_factory=dict)
 
     def split_of(self, file: Path) -> str:
         """The split that the nearest folder between the root and `file` is named for."""
@@ -48,9 +48,6 @@ class Layout:
         folders = self.root, *_above(self.root)
         return next(filter(Path.is_file, (folder / MANIFEST for folder in folders)), None)
 
-    def __post_init__(self) -> None:
-        self._folder_splits: dict[str, str] = {}
-
     def assign(self, key: str, split: str, origin: Path) -> None:
         if (first := self.listed.setdefault(key, split)) != split:
             message = f"lists {key} in both {first} and {split}; it counts as {first}"
@@ -64,7 +61,7 @@ def survey(path: Path, images: Path | None) -> Layout:
             raise LabelError(f"{given}: no such file or folder")
     if path.suffix.lower() == ".zip":
         raise LabelError(f"{path}: is a zip file; unpack it and name the folder")
-    is_yaml = path.suffix.lower() in _YAML and path.is_file()
+    is_yaml = path.suffix.lower() in description.SUFFIXES and path.is_file()
     root = path if path.is_dir() else path.parent
     if path.is_dir():
         files = files_under(root, {*_LABEL_SUFFIXES, *IMAGE_SUFFIXES})
@@ -76,30 +73,19 @@ def survey(path: Path, images: Path | None) -> Layout:
         layout = Layout(root, [path], [] if is_yaml else list(_images_near(root)), whole=is_yaml)
     if images:
         layout.image_files = files_under(images, IMAGE_SUFFIXES) if images.is_dir() else [images]
-    for folder in [
-        root,
-        *_above(root),
-        *dict.fromkeys(file.parent for file in layout.label_files[:1]),
-    ]:
-        descriptions = (
-            [path] if is_yaml else sorted(f for f in folder.glob("*.y*ml") if f.suffix in _YAML)
-        )
-        for description in map(Document, descriptions):
-            if (
-                layout.classes is None
-                and isinstance(description.yaml, dict)
-                and "names" in description.yaml
-            ):
-                layout.classes = _class_names(description)
-                layout.side_files.append(description.path)
+    for folder in [root, *_above(root), *(file.parent for file in layout.label_files[:1])]:
+        beside = (f for f in sorted(folder.glob("*.y*ml")) if f.suffix in description.SUFFIXES)
+        for yaml in map(Document, [path] if is_yaml else beside):
+            if (classes := description.class_names(yaml)) is not None:
+                layout.classes, layout.side_files = classes, [yaml.path]
                 if layout.whole and folder == root and not images:
-                    _follow_description(layout, description, required=is_yaml)
-        for name in _CLASS_LISTS:
-            if layout.classes is None and (folder / name).is_file() and folder / name != path:
-                layout.classes = [
-                    line.strip() for line in read_text(folder / name).strip().splitlines()
-                ]
-    if is_yaml and layout.classes is None:
+                    _follow(layout, yaml, required=is_yaml)
+                return layout
+        for file in (folder / name for name in _CLASS_LISTS):
+            if file.is_file() and file != path and not is_yaml:
+                layout.classes = [line.strip() for line in read_text(file).strip().splitlines()]
+                return layout
+    if is_yaml:
         raise LabelError(f"{path}: has no `names`, so it does not describe a YOLO data set")
     return layout
 
@@ -169,76 +155,12 @@ def _read_split_lists(layout: Layout, files: list[Path]) -> None:
                 layout.assign(stem, split_named(file.stem), file)
 
 
-def _class_names(description: Document) -> list[str]:
-    names = description.yaml["names"]
-    if isinstance(names, dict) and set(names) == {str(number) for number in range(len(names))}:
-        names = [names[str(number)] for number in range(len(names))]
-    if not isinstance(names, list) or not all(
-        isinstance(name, str) and name.strip() for name in names
-    ):
-        raise LabelError(
-            f"{description.path}: `names` must list the classes, or number them from 0"
-        )
-    return names
-
-
-def _follow_description(layout: Layout, description: Document, required: bool) -> None:
-    """Takes the images and splits from a data.yaml; a folder can do without if they are stale."""
-    found: list[tuple[Path, str]] = []
-    for key in ("train", "val", "valid", "test"):
-        value = description.yaml.get(key) or []
-        for entry in value if isinstance(value, list) else [value]:
-            if entry in ("null", "~"):
-                continue
-            if (source := _locate(description, entry)) is not None:
-                found += [(image, split_named(key)) for image in _listed_images(source)]
-            elif key != "test":  # Roboflow names a test folder that it may not have written
-                if required:
-                    raise LabelError(f"{description.path}: its `{key}` images are not there")
-                return
-    if not found:
-        return
-    layout.listed, layout.problems = {}, []
-    for image, split in found:
-        layout.assign(str(image), split, description.path)
-    layout.image_files = list(dict.fromkeys(image for image, _ in found))
-    layout.label_files = (
-        list(filter(None, map(_label_file_of, layout.image_files))) or layout.label_files
-    )
-
-
-def _locate(description: Document, entry: Any) -> Path | None:
-    """Beside the file comes first, since `path` goes stale when a data set is copied."""
-    base, stated = description.path.parent, description.yaml.get("path")
-    if not isinstance(entry, str):
-        return None
-    entry = entry.replace("\\", "/")
-    options = [base / entry.removeprefix("../"), base / entry]
-    options += [base / stated / entry] if isinstance(stated, str) else []
-    options += [base.joinpath(*Path(entry).parts[-2:])]
-    return next((Path(os.path.normpath(o)) for o in options if os.path.exists(o)), None)
-
-
-def _listed_images(source: Path) -> list[Path]:
-    if source.is_dir():
-        return files_under(source, IMAGE_SUFFIXES)
-    lines = filter(None, (line.strip() for line in read_text(source).splitlines()))
-    images = []
-    for number, line in enumerate(lines, 1):
-        options = source.parent / line, source.parent / line.removeprefix("data/")  # as CVAT lists
-        images.append(next(filter(os.path.isfile, options), None))
-        if images[-1] is None:
-            raise LabelError(f"{source}: its image number {number} is not there")
-    return list(filter(None, images))
-
-
-def _label_file_of(image: Path) -> Path | None:
-    """YOLO's rule: the last `images` in the path becomes `labels`."""
-    stem = os.sep + os.path.splitext(image)[0]
-    for folder in ("labels", "labelTxt", "images"):
-        file = (
-            f"{os.sep}{folder}{os.sep}".join(stem.rsplit(f"{os.sep}images{os.sep}", 1))[1:] + ".txt"
-        )
-        if os.path.isfile(file):
-            return Path(file)
-    return None
+def _follow(layout: Layout, yaml: Document, required: bool) -> None:
+    """Takes the images and splits from a data.yaml."""
+    if found := description.listed_images(yaml, required):
+        layout.listed, layout.problems = {}, []
+        for image, split in found:
+            layout.assign(str(image), split, yaml.path)
+        layout.image_files = list(dict.fromkeys(image for image, _ in found))
+        paired = list(filter(None, map(description.label_file_of, layout.image_files)))
+        layout.label_files = paired or layout.label_files

@@ -14,7 +14,9 @@ import shapely
 
 from aslant.errors import LabelError
 from aslant.imagery import Image
+from aslant.labels.collector import MALFORMED
 from aslant.labels.documents import Document
+from aslant.labels.limits import LARGEST_NUMBER, LONGEST_SIDE
 from aslant.objects import Objects
 
 FORMAT_VERSION = 1
@@ -65,12 +67,12 @@ class Manifest:
                 raise LabelError(
                     f"{path}: has format {content['format']}; upgrade Aslant to read it"
                 )
-            areas = {key: shapely.from_wkt(text) for key, text in content["areas"].items()}
+            areas = {key: _area(text) for key, text in content["areas"].items()}
             if "scenes" not in content:
                 return Manifest(areas)
             given = content["scenes"]
             images = [
-                Image(name, None, width, height, split=split, area=shapely.from_wkt(area))
+                Image(name, None, width, height, split=split, area=area and _area(area))
                 for name, width, height, split, area in given["images"]
             ]
             columns = {name: given[name] for name in ("difficulty", "image_ids")}
@@ -78,15 +80,49 @@ class Manifest:
                 given["corners"], given["labels"], given["classes"], images, **columns
             )
             scenes = scenes.with_first_edge_as_front(np.array(given["front"], bool))
-            return Manifest(areas, scenes, [Cut(**cut) for cut in content["cuts"]])
-        except (
-            AttributeError,
-            LookupError,
-            TypeError,
-            ValueError,
-            shapely.errors.ShapelyError,
-        ) as error:
-            raise LabelError(f"{path}: is damaged: {error}") from error
+            cuts = [Cut(**cut) for cut in content["cuts"]]
+            _check(scenes, cuts)
+            return Manifest(areas, scenes, cuts)
+        except (*MALFORMED, shapely.errors.ShapelyError) as error:
+            raise LabelError(f"{path}: is damaged: {str(error)[:200]}") from error
+
+
+def _area(text: str) -> Any:
+    if text.upper().count("COLLECTION") > 1:  # GEOS follows nesting by recursion
+        raise ValueError("an area is nested too deeply")
+    area = shapely.from_wkt(text)
+    if not (np.abs(shapely.get_coordinates(area)) < LARGEST_NUMBER).all():
+        raise ValueError("an area is not finite")
+    return shapely.make_valid(area)
+
+
+def _check(scenes: Objects, cuts: list[Cut]) -> None:
+    def within(values: Any, low: float, high: float, kinds: tuple[type, ...] = (int,)) -> bool:
+        return all(type(value) in kinds and low <= value < high for value in values)
+
+    images = scenes.images
+    names = [*scenes.classes, *(i.name for i in images), *(i.split for i in images)]
+    if not (
+        all(isinstance(name, str) for name in names)
+        and within([side for i in images for side in (i.width, i.height)], 0, LONGEST_SIDE)
+        and within(np.unique(scenes.labels).tolist(), 0, len(scenes.classes))
+        and within(np.unique(scenes.image_ids).tolist(), 0, len(images))
+        and (np.abs(scenes.corners) < LARGEST_NUMBER).all()
+    ):
+        raise ValueError("its scenes and their labels do not fit together")
+    for cut in cuts:
+        if not (
+            within([cut.scene], 0, len(images))
+            and len(cut.scale) == len(cut.size) == 2
+            and within(cut.scale, 1e-3, 1e3, (int, float))
+            and within(cut.size, 1, LONGEST_SIDE)
+            and all(
+                within(s, 0, LONGEST_SIDE) and s == sorted(set(s)) for s in (cut.lefts, cut.tops)
+            )
+            and len(cut.tiles) == len(cut.lefts) * len(cut.tops) > 0
+            and all(isinstance(name, str | None) for name in cut.tiles)
+        ):
+            raise ValueError("a scene's tiles do not fit together")
 
 
 def area_key(image: Image) -> str:

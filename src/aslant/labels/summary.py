@@ -1,6 +1,6 @@
 """What `inspect` reports."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class Summary:
     problems: list[Problem]
 
     def to_dict(self) -> dict[str, Any]:
-        problems = [asdict(problem) | {"file": str(problem.file)} for problem in self.problems]
+        problems = [vars(problem) | {"file": str(problem.file)} for problem in self.problems]
         return vars(self) | {"problems": problems}
 
 

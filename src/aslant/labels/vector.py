@@ -13,6 +13,7 @@ import shapely
 
 from aslant.arrays import Array, Bools
 from aslant.errors import LabelError, OutputError, cause_of
+from aslant.labels.text import read_bytes
 
 SHAPEFILE = "ESRI Shapefile"
 _SIGNATURES = {".gpkg": b"SQLite", ".shp": b"\0\0\x27\x0a", ".geojson": b"{", ".json": b"{"}
@@ -46,16 +47,20 @@ def read_layer(path: Path) -> Layer:
     with _reporting(path):
         if path.is_file():
             _require_own_format(path)
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        # GeoJSON has one layer, and listing it would parse the whole file once more.
+        lone = path.suffix.lower() in (".geojson", ".json")
+        layers = [None] if lone else [name for name, kind in pyogrio.list_layers(path) if kind]
         if layer is None and len(layers) > 1:
             raise LabelError(
-                f"{path}: has the layers {', '.join(layers)}; name one as {path}:LAYER"
+                f"{path}: has the layers {', '.join(map(str, layers))}; name one as {path}:LAYER"
             )
         if not layers:
             raise LabelError(f"{path}: holds no shapes")
         meta, _, shapes, columns = pyogrio.raw.read(
             path, layer or layers[0], force_2d=True, datetime_as_string=True
         )
+    if shapes is None:
+        raise LabelError(f"{path}: holds no shapes")
     return Layer(shapes, meta["crs"], dict(zip(meta["fields"], columns, strict=True)), path)
 
 
@@ -76,8 +81,8 @@ def _require_own_format(path: Path) -> None:
             raise LabelError(
                 f"{path}: cannot be read as a GIS file: its content is not {path.suffix}"
             )
-        if start.startswith(b"{") and _LINKED_CRS.search(start + file.read()):
-            raise LabelError(f"{path}: gives its CRS as a link, which is not followed")
+    if start.startswith(b"{") and _LINKED_CRS.search(read_bytes(path)):
+        raise LabelError(f"{path}: gives its CRS as a link, which is not followed")
 
 
 def write_layer(

@@ -58,7 +58,7 @@ def parse(documents: Sequence[Document], images: Sequence[Image]) -> Objects:
             np.zeros(len(numbers), bool), "pixels, but these look like fractions of the image"
         )
     labels, names = fields.texts(name, last)
-    classes, renumbering = np.unique(names, return_inverse=True)
+    classes, renumbering = np.unique(np.array(names, object), return_inverse=True)
     corners = geometry.untangle(numbers[:, :8].reshape(-1, 4, 2))
     return Objects.of(
         corners,

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from aslant.errors import OutputError
+from aslant.geometry import upright_bounds
 from aslant.imagery import Image
 from aslant.labels.destination import Destination
 from aslant.labels.formats.map_output import common_crs, map_layer
@@ -36,8 +37,9 @@ def write(objects: Objects, destination: Destination) -> None:
         "orientation": "counterclockwise",
         "covering": {"bbox": {name: ["bbox", name] for name in _BOUNDS}},
     }
-    if len(rings) and np.isfinite(rings).all():
-        geometry["bbox"] = [*rings.min((0, 1)).tolist(), *rings.max((0, 1)).tolist()]
+    bounds = upright_bounds(rings[:, :4]).T.copy()
+    if len(rings) and np.isfinite(bounds).all():
+        geometry["bbox"] = [*bounds[:2].min(1).tolist(), *bounds[2:].max(1).tolist()]
     about = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": geometry}}
     texts = [name for name, values in fields.items() if values.dtype == object]
     schema = pa.schema(
@@ -54,10 +56,9 @@ def write(objects: Objects, destination: Destination) -> None:
     ):
         for first in range(0, len(rings), _ROWS_A_GROUP):
             rows = slice(first, first + _ROWS_A_GROUP)
-            bounds = [*rings[rows].min(1).T, *rings[rows].max(1).T]
             columns = [
                 *(pa.array(values[rows], from_pandas=True) for values in fields.values()),
-                pa.array(as_wkb(rings[rows])),
-                pa.StructArray.from_arrays(bounds, _BOUNDS),
+                pa.array(as_wkb(rings[rows]), pa.binary()),
+                pa.StructArray.from_arrays(list(bounds[:, rows]), _BOUNDS),
             ]
             writer.write_table(pa.table(columns, schema=schema))

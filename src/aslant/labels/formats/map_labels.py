@@ -17,6 +17,7 @@ from aslant.labels.collector import is_set
 from aslant.labels.documents import Document
 from aslant.labels.limits import LARGEST_NUMBER
 from aslant.labels.outlines import corners_of
+from aslant.labels.own_geopackage import read_own_layer
 from aslant.labels.polygons import POLYGONAL, Polygons
 from aslant.labels.problems import place
 from aslant.labels.reader import UNNAMED, Reading
@@ -97,18 +98,19 @@ class _Features:
 
 
 def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objects]:
-    layer = read_layer(path)
+    own = None if reading.class_field else read_own_layer(path)
+    layer = own or read_layer(path)
     path, fields = layer.file, {name.lower(): values for name, values in layer.fields.items()}
     features = _Features(layer)
     usable = features.usable
     classes, labels = _classes(layer, usable, reading)
-    ours = {"image", "heading", "length_m"} <= set(fields)  # others' headings are in other units
+    ours = own or {"image", "heading", "length_m"} <= set(
+        fields
+    )  # others' headings are not radians
     unknown = np.full(len(usable), np.nan)
     scores, headings = (
-        np.where(np.isinf(fields[n]), np.nan, fields[n])
-        if n in fields and fields[n].dtype.kind in kinds
-        else unknown
-        for n, kinds in (("score", "f"), ("heading", "fi"))
+        _numbers(fields.get("score"), "f", unknown),
+        _numbers(fields.get("heading"), "fi", unknown),
     )
     hard, owners = np.zeros(len(usable), bool), np.full(len(usable), -1)
     if "difficult" in fields:
@@ -126,7 +128,8 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
             continue
         corners = features.corners_on(raster, rows)
         inside = _shares_on(raster, corners, scored=np.isfinite(scores[rows]))
-        rows, corners, inside = rows[inside > 0], corners[inside > 0], inside[inside > 0]
+        if not (on := inside > 0).all():
+            rows, corners, inside = rows[on], corners[on], inside[on]
         if not len(rows) or np.median(np.abs(geometry.quad_areas(corners))) < _SMALLEST_OBJECT**2:
             continue
         placed[rows] = True
@@ -149,6 +152,12 @@ def _read_file(path: Path, rasters: list[Image], reading: Reading) -> list[Objec
         cause = "lies on no raster" if usable[row] else "is not a polygon"
         reading.report("left out", path, row + 1, f"left out: it {cause}")
     return parts
+
+
+def _numbers(column: Array | None, kinds: str, otherwise: Floats) -> Floats:
+    if column is None or column.dtype.kind not in kinds:
+        return otherwise
+    return np.where(np.isinf(column), np.nan, column)
 
 
 def _shares_on(raster: Image, corners: Floats, scored: Bools) -> Floats:
@@ -197,7 +206,9 @@ def _distinct(column: Array) -> tuple[list[Any], Ints]:
     if column.dtype != object:
         values, ids = np.unique(column, return_inverse=True)
         return values.tolist(), ids
-    texts = [None if value is None else str(value) for value in column.tolist()]
+    texts = column.tolist()
+    if not set(map(type, texts)) <= {str, type(None)}:  # lists, from GeoJSON, cannot be keys
+        texts = [None if value is None else str(value) for value in texts]
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     return list(numbers), np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
 

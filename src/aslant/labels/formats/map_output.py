@@ -13,12 +13,12 @@ from aslant.errors import OutputError, warn
 from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, same_crs
 from aslant.labels.destination import Destination
+from aslant.labels.own_geopackage import LAYER
 from aslant.labels.rows import Numbers, Rows, Texts, json_list, json_object, json_texts
 from aslant.labels.vector import SHAPEFILE, write_layer
 from aslant.labels.wkb import as_wkb
 from aslant.objects import Objects
 
-LAYER = "detections"
 _PIXEL_FORMATS = "csv, dota, task1 or task2"
 
 

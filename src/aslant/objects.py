@@ -211,6 +211,7 @@ class Objects:
             place = image.georeference
             if len(rows) and place and (crs is None or place.on_earth):
                 mapped[rows] = place.to_map(self.corners[rows], crs)
+        mapped[np.isinf(mapped)] = np.nan  # beyond where the projection holds
         return mapped
 
     @cached_property

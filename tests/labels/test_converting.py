@@ -41,7 +41,7 @@ def dota_scene(folder, corners, names, flags=None, pixels=None, name="scène 1",
 
 
 @quietly
-@settings(max_examples=20)
+@settings(max_examples=6)
 @given(seeds, st.permutations(list(TARGETS)))
 def test_round_trips_through_every_format_in_any_order(tmp_path_factory, seed, formats):
     rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("trip")

@@ -92,6 +92,10 @@ ONE_BOX = {
     "anylabeling.json": labelme("rotation", CORNERS.tolist()),
     "five_points.json": labelme("polygon", [*CORNERS.tolist(), [120, 90]]),
     "gt_icdar.txt": ",".join(map(str, FLAT)) + ",1,000 words",
+    "gt_quoted.txt": ",".join(f'"{cell}"' for cell in [*FLAT, 2013]),
+    "strings.json": coco({"bbox": ["100", "100", "200", "50"], "attributes": {"rotation": "30"}}),
+    "titled.csv": "Ships, by image\n\nImage;Class;x1;y1;x2;y2;x3;y3;x4;y4\na;ship;"
+    + ";".join(map(str, FLAT)).replace(".", ","),
     "td500.gt": f"0 0 100 100 200 50 {math.pi / 6}",
 }
 
@@ -327,3 +331,15 @@ def test_a_file_of_no_known_format_among_labels_is_reported(write, tmp_path):
     write("b.json", {"shape": []})
     with pytest.warns(AslantWarning, match="b.json: left out: it is not labelme"):
         assert len(aslant.read_labels(tmp_path)) == 1
+
+
+def test_a_row_of_totals_is_no_object(write):
+    rows = "image,class,x1,y1,x2,y2,x3,y3,x4,y4", "a,3,0,0,9,0,9,5,0,5", "Total,3,0,0,9,0,9,5,0,5"
+    with pytest.warns(AslantWarning, match="line 3: left out: a row of totals"):
+        assert len(aslant.read_labels(write("a.csv", "\n".join(rows)))) == 1
+
+
+def test_icdar_boxes_are_told_by_their_quoted_text(write):
+    objects = aslant.read_labels(write("gt_a.txt", '"9","5","1","2","1 2 3 4"\n1, 2, 9, 5, "###"'))
+    assert objects.boxes.tolist() == [[5, 3.5, 8, 3, 0]] * 2
+    assert objects.difficult.tolist() == [False, True]

@@ -9,6 +9,8 @@ import pyproj
 import pytest
 import shapely
 from helpers import UTM, degrees
+from hypothesis import given
+from hypothesis import strategies as st
 from rasterio.transform import Affine
 
 from aslant import AslantWarning, geometry
@@ -16,8 +18,9 @@ from aslant.errors import OutputError
 from aslant.files import atomic
 from aslant.imagery import Georeference, Image
 from aslant.labels.catalogue import WRITERS
+from aslant.labels.own_geopackage import read_own_layer
 from aslant.labels.reading import read_predictions
-from aslant.labels.vector import write_layer
+from aslant.labels.vector import read_layer, write_layer
 from aslant.labels.writing import Output
 from aslant.objects import Objects
 
@@ -160,3 +163,53 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.filterwarnings("ignore::aslant.AslantWarning")
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_full_disk_is_one_line_and_loses_nothing(tmp_path, name):
+    resource = pytest.importorskip("resource")
+    many, target = FOUND[np.arange(2000) % 2], tmp_path / f"a.{name}"
+    many = many.with_corners(many.corners + np.random.default_rng(0).random((2000, 1, 2)))
+    largest = max(
+        len(file or "")
+        for file in contents(save(many, tmp_path / "whole" / target.name, name).parent).values()
+    )
+    if WRITERS[name].replaces(tmp_path / "whole/a.dota/-é 0.txt"):
+        save(FOUND, target, name)
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (50, largest // 2, largest - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OutputError, match=f"a.{name}: cannot be written: [^\n]+$"):
+                save(many, target, name)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert contents(tmp_path) == before
+
+
+def test_our_own_geopackage_reads_as_it_does_through_ogr(tmp_path):
+    found = replace(FOUND, difficulty=np.array([0, 1], np.uint8))
+    own, other = read_own_layer(save(found, tmp_path / "a.gpkg")), read_layer(tmp_path / "a.gpkg")
+    assert own.crs == other.crs and own.wkb.tolist() == other.wkb.tolist()
+    assert set(own.fields) == {"image", "class", "score", "heading", "difficult"}
+    for name, values in own.fields.items():
+        np.testing.assert_array_equal(values, other.fields[name])
+
+
+@given(st.floats(-180, 179), st.floats(-89.99, 89.99), st.floats(0, 6.28), st.floats(-6, -3))
+def test_lengths_and_bearings_are_those_of_geodesics(lon, lat, heading, power):
+    pixel = 10**power * min(1, (90 - abs(lat)) * 9)
+    image = Image(
+        "a", georeference=Georeference("EPSG:4326", Affine(pixel, 0, lon, 0, -pixel, lat))
+    )
+    corners = geometry.to_corners([[0, 0, 100, 0, heading]], [heading])
+    measures = Objects.of(corners, 0, ["a"], [image], headings=heading).measures
+    front, _, back, _ = measures.lon_lat[0]
+    bearing, _, metres = pyproj.Geod(ellps="WGS84").inv(*back, *front)
+    assert measures.length[0] == pytest.approx(metres, abs=1e-3)
+    assert geometry.wrap_angle(measures.bearing - bearing, 360) == pytest.approx(0, abs=1e-3)

@@ -5,6 +5,7 @@ scenes' own labels.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from aslant.imagery import Image
 from aslant.labels.collector import MALFORMED
 from aslant.labels.documents import Document
 from aslant.labels.limits import LARGEST_NUMBER, LONGEST_SIDE
+from aslant.labels.pairing import split_named
 from aslant.objects import Objects
 
 FORMAT_VERSION = 1
@@ -39,6 +41,11 @@ class Manifest:
     areas: dict[str, Any] = field(default_factory=dict)  # by "split/name", in pixels
     scenes: Objects | None = None
     cuts: list[Cut] = field(default_factory=list)
+
+    def fits(self, images: Sequence[Image]) -> bool:
+        """Whether any of the images is one of its tiles, if it has tiles."""
+        names = {image.name for image in images}
+        return not self.cuts or any(not names.isdisjoint(cut.tiles) for cut in self.cuts)
 
     def to_json(self) -> str:
         content = {
@@ -72,7 +79,14 @@ class Manifest:
                 return Manifest(areas)
             given = content["scenes"]
             images = [
-                Image(name, None, width, height, split=split, area=area and _area(area))
+                Image(
+                    name,
+                    None,
+                    width,
+                    height,
+                    split=split,
+                    area=None if area is None else _area(area),
+                )
                 for name, width, height, split, area in given["images"]
             ]
             columns = {name: given[name] for name in ("difficulty", "image_ids")}
@@ -90,7 +104,8 @@ class Manifest:
 def _area(text: str) -> Any:
     if text.upper().count("COLLECTION") > 1:  # GEOS follows nesting by recursion
         raise ValueError("an area is nested too deeply")
-    area = shapely.from_wkt(text)
+    with np.errstate(all="ignore"):
+        area = shapely.from_wkt(text)
     if not (np.abs(shapely.get_coordinates(area)) < LARGEST_NUMBER).all():
         raise ValueError("an area is not finite")
     return shapely.make_valid(area)
@@ -103,7 +118,9 @@ def _check(scenes: Objects, cuts: list[Cut]) -> None:
     images = scenes.images
     names = [*scenes.classes, *(i.name for i in images), *(i.split for i in images)]
     if not (
-        all(isinstance(name, str) for name in names)
+        cuts
+        and all(isinstance(name, str) for name in names)
+        and all(split_named(image.split) == image.split for image in images)
         and within([side for i in images for side in (i.width, i.height)], 0, LONGEST_SIDE)
         and within(np.unique(scenes.labels).tolist(), 0, len(scenes.classes))
         and within(np.unique(scenes.image_ids).tolist(), 0, len(images))

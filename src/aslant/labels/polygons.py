@@ -96,7 +96,9 @@ class Polygons:
         place = image.georeference
         if place is None or not len(points):
             return points
-        return np.nan_to_num(place.from_map(points, self.crs), posinf=1e9, neginf=-1e9)
+        with np.errstate(invalid="ignore"):  # beyond where a projection holds, it gives infinity
+            moved = place.from_map(points, self.crs)
+        return np.nan_to_num(moved, copy=False, nan=1e9, posinf=1e9, neginf=-1e9)
 
     def area_in(self, image: Image) -> Any:
         """The part of the image that the polygons cover, as one shape in its pixels."""

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ from aslant.objects import Objects
 
 EVERYWHERE = "all"
 _LINE_FORMATS = (".txt", ".gt")
+# JSON can spell these. The rest of the range stands for the bytes of file names that are not UTF-8.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def read_dataset(
@@ -71,6 +74,9 @@ def read_dataset(
         if file := layout.manifest_file():
             manifest = Manifest.read(file)
             objects = _as_recorded(objects, manifest, os.path.relpath(layout.root, file.parent))
+            if not manifest.fits(objects.images):
+                reading.report("left out", file, 0, "left out: it names none of these images")
+                manifest = None
         if heading:
             objects = objects.with_first_edge_as_front()
         problems = (*reading.problems, *_unpaired(objects.images, layout, reading.problems))
@@ -129,6 +135,8 @@ def _read(
             raise LabelError(
                 f"{path}: the name {name[:40]!r}... is over {LONGEST_NAME:,} characters"
             )
+        if _HALF_A_CHARACTER.search(name):
+            raise LabelError(f"{path}: the name {name!a} is not valid Unicode")
     return format, _with_tidy_classes(objects, reading), [d.path for d in documents]
 
 

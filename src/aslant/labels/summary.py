@@ -37,7 +37,7 @@ def summarise(dataset: Dataset) -> Summary:
     counts = np.zeros((len(objects.classes), len(splits)), int)
     np.add.at(counts, (objects.labels, image_splits[objects.image_ids]), 1)
     names = [split or ("all" if len(splits) == 1 else "no split") for split in splits]
-    _, _, length, width, angle = objects.boxes[objects.boxes[:, 3] > 0].T
+    _, _, length, width, angle = objects.boxes[objects.boxes[:, 3] > checks.NO_AREA].T
     sizes = np.array([(i.width, i.height) for i in objects.images if i.width], float).reshape(-1, 2)
     measures: dict[str, Array] = {
         "length (px)": length,

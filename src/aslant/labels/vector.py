@@ -3,6 +3,7 @@
 import codecs
 import re
 import shutil
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import shapely
 
 from aslant.arrays import Array, Bools
-from aslant.errors import LabelError, OutputError, cause_of
+from aslant.errors import LabelError, OutputError, cause_of, warn
 from aslant.labels.text import read_bytes
 
 SHAPEFILE = "ESRI Shapefile"
@@ -66,11 +67,15 @@ def read_layer(path: Path) -> Layer:
 
 @contextmanager
 def _reporting(path: Path) -> Iterator[None]:
+    """OGR warns of each faulty feature, which it mends or leaves without a shape."""
     try:
-        yield
+        with warnings.catch_warnings(record=True, action="always") as noted:
+            yield
     except (OSError, RuntimeError, UnicodeError, shapely.errors.ShapelyError) as error:
         cause = cause_of(error).partition(";")[0]
         raise LabelError(f"{path}: cannot be read as a GIS file: {cause}") from error
+    for note in [note for note in noted if note.category is RuntimeWarning][:1]:
+        warn(f"{path}: {str(note.message).partition('. ')[0][:200]}")
 
 
 def _require_own_format(path: Path) -> None:
@@ -117,8 +122,33 @@ def write_layer(
                 # Older releases of GDAL, as in long-term QGIS, warn of later versions.
                 dataset_options={"VERSION": "1.2"} if driver == "GPKG" else {},
             )
+            whole = _is_whole(draft, driver, name, len(wkb))
     except RuntimeError as error:
-        raise OutputError(f"{target}: cannot be written: {cause_of(error)}") from error
+        raise OutputError(f"{target}: cannot be written: {cause_of(error)[:200]}") from error
+    if not whole:
+        raise OutputError(f"{target}: cannot be written: it was cut short; is the disk full?")
+
+
+def _is_whole(draft: Path, driver: str, name: str, count: int) -> bool:
+    """OGR reports neither a failed write of a Shapefile's fields nor any failure on closing."""
+    import pyogrio
+
+    if driver != SHAPEFILE:
+        about = pyogrio.read_info(draft, name, force_feature_count=True)
+        indexed = driver != "GPKG" or about["capabilities"]["fast_spatial_filter"]
+        return indexed and about["features"] == count
+    for part in draft.parent.iterdir():
+        with part.open("rb") as file:
+            header = file.read(28).ljust(28, b"\xff")
+        size = 1
+        if part.suffix.lower() == ".dbf":
+            start, record = struct.unpack_from("<HH", header, 8)
+            size = start + record * count + 1
+        elif part.suffix.lower() in (".shp", ".shx"):
+            size = 2 * struct.unpack_from(">I", header, 24)[0]
+        if part.stat().st_size < size:
+            return False
+    return True
 
 
 def _layer_options(driver: str, fields: dict[str, Array]) -> dict[str, str]:

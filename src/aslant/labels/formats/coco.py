@@ -22,7 +22,7 @@ DIALECTS: dict[str, Callable[..., Box]] = {
     "coco-detectron2": lambda x, y, w, h, angle: Box((x, y, w, h, -math.radians(angle))),
     "coco-mvtec": lambda row, column, w, h, angle: Box((column, row, w, h, -angle)),
 }
-_DETECTRON2_ROTATED = 4  # its BoxMode.XYWHA_ABS
+_DETECTRON2_ROTATED = 4, "4"  # its BoxMode.XYWHA_ABS
 _FRONT_POINTS = ("bow", "front", "head", "nose")  # keypoints that show which way an object faces
 
 
@@ -61,7 +61,7 @@ def read(documents: Sequence[Document], reading: Reading, dialect: str | None = 
 def _evident_dialect(content: dict[str, Any]) -> str | None:
     """Position shows whether rows come first, but nothing in a number shows which way it turns."""
     records = [r for r in content.get("annotations", ()) if len(r.get("bbox") or ()) == 5]
-    if any(record.get("bbox_mode") == _DETECTRON2_ROTATED for record in records):
+    if any(record.get("bbox_mode") in _DETECTRON2_ROTATED for record in records):
         return "coco-detectron2"
     sizes = {
         image["id"]: (image.get("width") or 0, image.get("height") or 0)
@@ -95,7 +95,7 @@ def _add(found: Collector, image: int, category: Any, record: Any, dialect: str 
         for at, name in zip(
             range(0, len(keypoints), 2), category.get("keypoints") or (), strict=False
         ):
-            if not front and name.lower() in _FRONT_POINTS:
+            if not front and name.strip().lower() in _FRONT_POINTS:
                 front = keypoints[at : at + 2]
     flags = (
         record.get("iscrowd"),

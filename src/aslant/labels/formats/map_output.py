@@ -75,7 +75,8 @@ def geojson_parts(objects: Objects) -> Iterator[bytes]:
     """A FeatureCollection."""
     require_lon_lat(objects.images)
     rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
-    crossing = np.abs(rings[..., 0]).max(1) > 180
+    reach = np.abs(rings[..., 0]).max(1)
+    crossing, lost = reach > 180, np.isnan(reach)
     polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%s,%s]"] * 5) + "]]}"
     features = Rows(
         ',\n{"type":"Feature","properties":{"image":%s,"class":%s'
@@ -84,8 +85,11 @@ def geojson_parts(objects: Objects) -> Iterator[bytes]:
         json_texts([image.name for image in objects.images], objects.image_ids),
         json_texts(objects.classes, objects.labels),
         *(Numbers(values, decimals, fixed=True) for decimals, values in attributes.values()),
-        Rows(polygon, Numbers(rings.reshape(-1, 10), 9, fixed=True), where=~crossing),
-        Texts(["", *map(_cut_at_antimeridian, rings[crossing])], crossing.cumsum() * crossing),
+        Rows(polygon, Numbers(rings.reshape(-1, 10), 9, fixed=True), where=~crossing & ~lost),
+        Texts(
+            ["", "null", *map(_cut_at_antimeridian, rings[crossing])],
+            (crossing.cumsum() + 1) * crossing + lost,
+        ),
     )
     listed = json_list(features.text(np.arange(len(objects))))
     return json_object({"type": "FeatureCollection"}, "features", listed)
@@ -114,14 +118,19 @@ def map_layer(
         warn(f"{target}: the images differ in CRS, so it is in longitude and latitude")
     corners = objects.measures.lon_lat if crs == LON_LAT else objects.map_corners()
     fields = {
-        "image": np.array([image.name for image in objects.images], object)[objects.image_ids],
-        "class": objects.names,
+        "image": _texts([image.name for image in objects.images])[objects.image_ids],
+        "class": _texts(objects.classes)[objects.labels],
         **{
             name: values.round(decimals)
             for name, (decimals, values) in _attributes(objects).items()
         },
     }
     return crs, _rings(corners, clockwise), fields
+
+
+def _texts(names: Sequence[str]) -> Array:
+    """A file's name need not be valid Unicode, but a field must be."""
+    return np.array([name.encode(errors="replace").decode() for name in names], object)
 
 
 def write_through_ogr(objects: Objects, destination: Destination, driver: str) -> None:

@@ -20,6 +20,7 @@ from aslant.objects import Objects
 _CORNERS = [f"{axis}{corner}" for corner in range(1, 5) for axis in "xy"]
 _NEEDED = ("image", "class", *_CORNERS)
 _OPTIONAL = ("score", "difficult", "heading")
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -82,6 +83,9 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
                 if (image := _cell_text(image)) not in images:
                     if not image:
                         raise ValueError("its image is empty")
+                    if image.lower() in _TOTALS and not reading.finder.find(image, document.path):
+                        found.skip("a row of totals")
+                        continue
                     images[image] = found.image(image)
                 corners = [cell.replace(",", ".") for cell in corners_in(row)]
                 flags = is_set(difficult), bool(heading.strip())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aslant.errors import LabelError
 from aslant.labels.documents import Document
+from aslant.labels.limits import MOST_COLUMNS
 from aslant.labels.text import decode
 
 _SEARCHED = 65_536  # bytes in which the header is looked for
@@ -24,7 +25,9 @@ def header_of(document: Document, needed: Collection[str]) -> Header | None:
         line = raw.decode("utf-8-sig", "replace").lower()
         if all(name in line for name in needed):
             delimiter = max(",;\t", key=line.count)
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            cells = next(
+                csv.reader([line.rstrip(delimiter)], delimiter=delimiter, skipinitialspace=True)
+            )
             if set(needed) <= set(names := [cell.strip() for cell in cells]):
                 return Header(names, delimiter, number)
     return None
@@ -37,6 +40,8 @@ def table_of(
     decode(document.content, document.path)  # for its error, which names the line
     if (header := header_of(document, needed)) is None:
         raise LabelError(f"{document.path}: has no header with the columns {', '.join(needed)}")
+    if len(header.names) > MOST_COLUMNS:
+        raise LabelError(f"{document.path}: has more than {MOST_COLUMNS:,} columns")
     return header.names, _rows(document, header)
 
 
@@ -49,12 +54,13 @@ def _rows(document: Document, header: Header) -> Iterator[tuple[int, list[str]]]
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     try:
         for row in reader:
+            if not any(map(str.strip, row)):
+                continue
             if len(row) != width:
                 if any(map(str.strip, row[width:])):
                     raise csv.Error(f"has {len(row)} cells where the header has {width}")
                 row = row[:width] + [""] * (width - len(row))
-            if any(map(str.strip, row)):
-                yield header.line + reader.line_num, row
+            yield header.line + reader.line_num, row
     except csv.Error as error:
         line = header.line + reader.line_num
         raise LabelError(f"{document.path}, line {line}: {error}") from error

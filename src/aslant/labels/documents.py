@@ -42,6 +42,8 @@ class Document:
         try:
             root = etree.fromstring(self.content.lstrip(), parser)
         except etree.XMLSyntaxError as error:
+            if error.code == etree.ErrorTypes.ERR_NO_MEMORY:
+                raise MemoryError from error
             raise LabelError(f"{self.path}, line {error.lineno}: not XML: {error.msg}") from error
         declarations = root.getroottree().docinfo.internalDTD
         if declarations is not None and declarations.entities():

@@ -208,10 +208,12 @@ def _with_tidy_classes(objects: Objects, reading: Reading) -> Objects:
     """Names that look the same, but for stray spaces or how an accent is stored, are one class."""
     tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in objects.classes]
     numbers: dict[str, int] = {}
-    for label, name in enumerate(tidy):
-        if name in numbers and (rows := np.flatnonzero(objects.labels == label)).size:
+    firsts = np.full(len(tidy), len(objects))
+    np.minimum.at(firsts, objects.labels, np.arange(len(objects)))
+    for name, first in zip(tidy, firsts.tolist(), strict=True):
+        if name in numbers and first < len(objects):
             message = f"two spellings of the class {name!r} differ only by spaces, and were joined"
-            reading.report("similar class names", *objects.problem_place(rows[0]), message)
+            reading.report("similar class names", *objects.problem_place(first), message)
         numbers.setdefault(name, len(numbers))
     renumbering = np.array([numbers[name] for name in tidy], np.intp)
     return replace(objects, labels=renumbering[objects.labels], classes=tuple(numbers))

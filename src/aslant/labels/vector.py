@@ -1,6 +1,7 @@
 """Layers of GIS files, through OGR."""
 
 import codecs
+import math
 import re
 import shutil
 import struct
@@ -18,7 +19,7 @@ from aslant.labels.text import read_bytes
 
 SHAPEFILE = "ESRI Shapefile"
 _SIGNATURES = {".gpkg": b"SQLite", ".shp": b"\0\0\x27\x0a", ".geojson": b"{", ".json": b"{"}
-_LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*("href"|"url")', re.IGNORECASE)
+_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*', re.IGNORECASE)
 
 
 class Layer(NamedTuple):
@@ -86,7 +87,8 @@ def _require_own_format(path: Path) -> None:
             raise LabelError(
                 f"{path}: cannot be read as a GIS file: its content is not {path.suffix}"
             )
-    if start.startswith(b"{") and _LINKED_CRS.search(read_bytes(path)):
+    stated = b"".join(_CRS.findall(read_bytes(path))).lower() if start.startswith(b"{") else b""
+    if b'"href"' in stated or b'"url"' in stated:
         raise LabelError(f"{path}: gives its CRS as a link, which is not followed")
 
 
@@ -140,10 +142,10 @@ def _is_whole(draft: Path, driver: str, name: str, count: int) -> bool:
     for part in draft.parent.iterdir():
         with part.open("rb") as file:
             header = file.read(28).ljust(28, b"\xff")
-        size = 1
+        size: float = 1
         if part.suffix.lower() == ".dbf":
             start, record = struct.unpack_from("<HH", header, 8)
-            size = start + record * count + 1
+            size = start + record * count + 1 if record else math.inf  # a failure blanks these
         elif part.suffix.lower() in (".shp", ".shx"):
             size = 2 * struct.unpack_from(">I", header, 24)[0]
         if part.stat().st_size < size:

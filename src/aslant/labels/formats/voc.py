@@ -51,6 +51,8 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
 
 def _add(found: Collector, image: int, element: Any) -> None:
     found.line, tags = element.sourceline, _tags(element)
+    if "object" in tags or "hrsc_object" in tags:
+        raise ValueError("one object is inside another")
     bow = (tags["header_x"], tags["header_y"]) if tags.get("header_x", "").strip() else ()
     name = tags["class_id"] if "class_id" in tags else tags["name"]
     outline, difficult = _outline(element, tags), is_set(tags.get("difficult"))

@@ -16,6 +16,8 @@ from aslant.imagery.georeference import LON_LAT, geodesics
 
 CUT = 2  # DOTA's difficulty for an object of which too little is inside a tile
 WHOLE_ENOUGH = 0.7  # more than this share inside is enough
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
+_SHORT = 3e-4  # radians of longitude and latitude; about 2 km
 _COLUMNS = (
     "corners",
     "labels",
@@ -114,6 +116,8 @@ class Objects:
             first.setdefault((str(i.path), i.split) if i.path else n, n)
             for n, i in enumerate(self.images)
         ]
+        if len(first) == len(same):
+            return self
         ids = np.array(same, np.intp)
         return replace(self, image_ids=ids[self.image_ids]).of_images(ids == np.arange(len(ids)))
 
@@ -121,12 +125,17 @@ class Objects:
         """With the edge nearest each direction as the front, and first. NaN leaves it without."""
         if np.isnan(directions).all():
             return self
-        turns = np.stack([np.roll(self.corners, -edge, 1) for edge in range(4)])
-        reach = turns[:, :, :2].mean(2) - self.centres
-        toward = np.c_[np.cos(directions), np.sin(directions)]
+        a, b, c, d = self.corners.transpose(1, 0, 2)
+        cos, sin = np.cos(directions), np.sin(directions)
         with np.errstate(invalid="ignore"):
-            alignment = (reach * toward).sum(2) / np.linalg.norm(reach, axis=2)
-        corners = turns[np.nan_to_num(alignment).argmax(0), np.arange(len(self))]
+            first, second = (
+                np.nan_to_num((x * cos + y * sin) / np.sqrt(x * x + y * y), copy=False)
+                for x, y in ((a + b - c - d).T, (b + c - d - a).T)
+            )
+        # Opposite edges face opposite ways.
+        edges = np.where(np.abs(first) >= np.abs(second), 2 * (first < 0), 1 + 2 * (second < 0))
+        corners, rows = self.corners.copy(), np.flatnonzero(edges)
+        corners[rows] = self.corners[rows[:, None], (edges[rows, None] + np.arange(4)) % 4]
         return replace(self, corners=corners).with_first_edge_as_front(np.isfinite(directions))
 
     def with_first_edge_as_front(self, where: Bools | bool = True) -> "Objects":
@@ -179,6 +188,12 @@ class Objects:
         """Each object's class name."""
         return np.array(self.classes, object)[self.labels]
 
+    @property
+    def image_sizes(self) -> Floats:
+        """(N, 2): the width and height of each object's image."""
+        sizes = np.array([(image.width, image.height) for image in self.images], float)
+        return sizes.reshape(-1, 2)[self.image_ids]
+
     def counts(self) -> dict[str, int]:
         """Objects per class that has any, most first."""
         totals = np.bincount(self.labels, minlength=len(self.classes))
@@ -196,6 +211,7 @@ class Objects:
             place = image.georeference
             if len(rows) and place and (crs is None or place.on_earth):
                 mapped[rows] = place.to_map(self.corners[rows], crs)
+        mapped[np.isinf(mapped)] = np.nan  # beyond where the projection holds
         return mapped
 
     @cached_property
@@ -209,11 +225,26 @@ class Objects:
         longitudes -= 360 * np.floor((longitudes[:, :1] + 180) / 360)
         longitudes -= 360 * np.round((longitudes - longitudes[:, :1]) / 360)
         a, b, c, d = lon_lat.transpose(1, 0, 2)
-        forward, along = geodesics((c + d) / 2, (a + b) / 2)
-        sideways, across = geodesics((d + a) / 2, (b + c) / 2)
+        forward, along = _short_geodesics((c + d) / 2, (a + b) / 2)
+        sideways, across = _short_geodesics((d + a) / 2, (b + c) / 2)
         axis = np.where(along >= across, forward, sideways) % 180
         bearing = np.where(np.isnan(self.headings), axis, forward)
         return Measures(lon_lat, np.maximum(along, across), np.minimum(along, across), bearing)
+
+
+def _short_geodesics(start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    """`geodesics`, by Gauss's mid-latitude formula where that is right to a millimetre."""
+    east, north = np.radians(end - start).T
+    latitude = np.radians(start[:, 1]) + north / 2
+    sin = np.sin(latitude)
+    squared = 1 - _ECCENTRICITY_SQUARED * sin * sin
+    radius = _EQUATOR_RADIUS / np.sqrt(squared)
+    x, y = radius * np.cos(latitude) * east, radius * (1 - _ECCENTRICITY_SQUARED) / squared * north
+    bearings, metres = np.degrees(np.arctan2(x, y) - east * sin / 2), np.sqrt(x * x + y * y)
+    bearings[bearings < 0] += 360
+    if (far := np.abs(east) + np.abs(north) > _SHORT).any():
+        bearings[far], metres[far] = geodesics(start[far], end[far])
+    return bearings, metres
 
 
 def shares_inside(corners: Floats, bounds: Floats) -> Floats:

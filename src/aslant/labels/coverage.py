@@ -64,6 +64,12 @@ def round_labelled_patches(dataset: Dataset) -> Dataset:
 def labelled_patches(image: Image, corners: Floats) -> Any:
     """The outline round each cluster of labels, or None if they are spread over the image."""
     whole = shapely.box(*image.whole)
+    # Most rasters are labelled all over, which the cells of the first corners show at once.
+    firsts = np.unique(np.floor(corners[:, 0] / _CELL) @ [1, 1j]) * _CELL
+    widths = np.clip(image.width - firsts.real, 0, _CELL) * (firsts.real >= 0)
+    heights = np.clip(image.height - firsts.imag, 0, _CELL) * (firsts.imag >= 0)
+    if widths @ heights >= _WELL_COVERED * whole.area:
+        return None
     bounds = geometry.upright_bounds(corners)
     cells = np.unique(
         np.c_[np.floor(bounds[:, :2] / _CELL), np.ceil(bounds[:, 2:] / _CELL)], axis=0

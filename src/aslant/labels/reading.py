@@ -1,8 +1,11 @@
 """Reading any export as it is: which format, which files, which images."""
 
+import gc
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +22,7 @@ from aslant.labels.dataset import Dataset
 from aslant.labels.documents import Document
 from aslant.labels.formats import dota_tasks
 from aslant.labels.layout import Layout, survey
+from aslant.labels.limits import LONGEST_NAME
 from aslant.labels.manifest import Manifest, area_key
 from aslant.labels.pairing import ImageFinder, split_named
 from aslant.labels.polygons import Polygons
@@ -29,6 +33,8 @@ from aslant.objects import Objects
 
 EVERYWHERE = "all"
 _LINE_FORMATS = (".txt", ".gt")
+# JSON can spell these. The rest of the range stands for the bytes of file names that are not UTF-8.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def read_dataset(
@@ -56,11 +62,9 @@ def read_dataset(
     reading = Reading(
         layout, ImageFinder(layout.image_files), class_field, problems=layout.problems
     )
-    format, documents = _recognise(path, files if path.exists() else [path], format, reading)
-    with gdal_settings():
-        objects = _with_unique_names(
-            _with_tidy_classes(READERS[format].read(documents, reading), reading)
-        )
+    with _in_bulk(path):
+        format, objects, read = _read(path, files if path.exists() else [path], format, reading)
+        objects = _with_unique_names(objects)
         if not objects.images:
             raise LabelError(
                 f"{path}: holds no labelled images"
@@ -70,10 +74,13 @@ def read_dataset(
         if file := layout.manifest_file():
             manifest = Manifest.read(file)
             objects = _as_recorded(objects, manifest, os.path.relpath(layout.root, file.parent))
+            if not manifest.fits(objects.images):
+                reading.report("left out", file, 0, "left out: it names none of these images")
+                manifest = None
         if heading:
             objects = objects.with_first_edge_as_front()
         problems = (*reading.problems, *_unpaired(objects.images, layout, reading.problems))
-        inputs = (*(d.path for d in documents), *layout.image_files, *layout.side_files)
+        inputs = (*read, *layout.image_files, *layout.side_files)
         dataset = Dataset(path, format, objects, problems, inputs, manifest)
         if polygons:
             return within_polygons(dataset, polygons)
@@ -84,15 +91,14 @@ def read_predictions(
     path: Path, task: int = 1, images: Sequence[Image] = (), classes: Sequence[str] = ()
 ) -> Objects:
     """Task 1 or Task 2 files, or any label format with scores, on the given images and classes."""
-    if path.exists() and (results := dota_tasks.read(path, task)) is not None:
-        return results
-    layout = survey(path, None)
-    known = [image.path for image in images if image.path]
-    unnamed, layout.classes = not layout.classes, layout.classes or list(classes) or None
-    reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
-    format, documents = _recognise(path, layout.label_files, None, reading)
-    with gdal_settings():
-        found = _with_tidy_classes(READERS[format].read(documents, reading), reading)
+    with _in_bulk(path):
+        if path.exists() and (results := dota_tasks.read(path, task)) is not None:
+            return results
+        layout = survey(path, None)
+        known = [image.path for image in images if image.path]
+        unnamed, layout.classes = not layout.classes, layout.classes or list(classes) or None
+        reading = Reading(layout, ImageFinder(known or layout.image_files), predictions=True)
+        format, found, _ = _read(path, layout.label_files, None, reading)
     if format == "yolo" and unnamed and len(classes) > 1:
         message = f"its classes are taken to be {', '.join(classes)}; or list them in classes.txt"
         reading.report("assumed", path, 0, message)
@@ -101,6 +107,37 @@ def read_predictions(
         where = place(*found.problem_place(int(unscored.argmax())))
         raise LabelError(f"{where}: a prediction needs a score")
     return found.with_first_edge_as_front() if format == "dota" else found
+
+
+@contextmanager
+def _in_bulk(path: Path) -> Iterator[None]:
+    """Parsed records hold no cycles, and searching them for some would take half the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with gdal_settings():
+            yield
+    except MemoryError as error:
+        raise LabelError(f"{path}: is too large for the memory that is free") from error
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _read(
+    path: Path, files: list[Path], asked: str | None, reading: Reading
+) -> tuple[str, Objects, list[Path]]:
+    """The format, the objects, and the files that held them."""
+    format, documents = _recognise(path, files, asked, reading)
+    objects = READERS[format].read(documents, reading)
+    for name in (*objects.classes, *(image.name for image in objects.images)):
+        if len(name) > LONGEST_NAME:
+            raise LabelError(
+                f"{path}: the name {name[:40]!r}... is over {LONGEST_NAME:,} characters"
+            )
+        if _HALF_A_CHARACTER.search(name):
+            raise LabelError(f"{path}: the name {name!a} is not valid Unicode")
+    return format, _with_tidy_classes(objects, reading), [d.path for d in documents]
 
 
 def _recognise(
@@ -171,10 +208,12 @@ def _with_tidy_classes(objects: Objects, reading: Reading) -> Objects:
     """Names that look the same, but for stray spaces or how an accent is stored, are one class."""
     tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in objects.classes]
     numbers: dict[str, int] = {}
-    for label, name in enumerate(tidy):
-        if name in numbers and (rows := np.flatnonzero(objects.labels == label)).size:
+    firsts = np.full(len(tidy), len(objects))
+    np.minimum.at(firsts, objects.labels, np.arange(len(objects)))
+    for name, first in zip(tidy, firsts.tolist(), strict=True):
+        if name in numbers and first < len(objects):
             message = f"two spellings of the class {name!r} differ only by spaces, and were joined"
-            reading.report("similar class names", *objects.problem_place(rows[0]), message)
+            reading.report("similar class names", *objects.problem_place(first), message)
         numbers.setdefault(name, len(numbers))
     renumbering = np.array([numbers[name] for name in tidy], np.intp)
     return replace(objects, labels=renumbering[objects.labels], classes=tuple(numbers))

@@ -1,14 +1,10 @@
-"""Reading and writing lines of text and numbers."""
+"""Bytes and lines of text."""
 
-from collections.abc import Iterator
+import stat
 from pathlib import Path
 
-import numpy as np
-
-from aslant.arrays import Floats
 from aslant.errors import LabelError, cause_of
-
-_ROWS_AT_ONCE = 20_000
+from aslant.labels.limits import LARGEST_FILE
 
 
 def read_text(path: Path) -> str:
@@ -17,9 +13,20 @@ def read_text(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        require_readable(path)
+        with path.open("rb", buffering=0) as file:
+            return file.read()
     except OSError as error:
         raise LabelError(f"{path}: {cause_of(error)}") from error
+
+
+def require_readable(path: Path) -> None:
+    """A device or a pipe may never end."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise LabelError(f"{path}: is not a plain file")
+    if status.st_size > LARGEST_FILE:
+        raise LabelError(f"{path}: is over {LARGEST_FILE >> 30} GB; split it into several files")
 
 
 def decode(content: bytes, origin: Path) -> str:
@@ -28,15 +35,6 @@ def decode(content: bytes, origin: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise LabelError(f"{origin}, line {line}: not UTF-8 text; save it as UTF-8") from error
-
-
-def format_rows(template: str, numbers: Floats, missing: str = "") -> Iterator[str]:
-    """A string for each row of numbers, with `missing` for NaN. No label in it may hold "nan"."""
-    for start in range(0, len(numbers), _ROWS_AT_ONCE):
-        block = numbers[start : start + _ROWS_AT_ONCE]
-        block = np.where(np.isfinite(block), block, np.nan)
-        text = ((template + "\n") * len(block)) % tuple(block.ravel().tolist())
-        yield from text.replace("nan", missing).splitlines()
 
 
 def one_line(text: str) -> str:

@@ -7,26 +7,32 @@ corner, and only after its percentages have become pixels.
 import cmath
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 from urllib.parse import quote, unquote
 
-from aslant.imagery import IMAGE_SUFFIXES, Image
-from aslant.labels.destination import Destination, Shape, shapes_by_image
+import numpy as np
+
+from aslant.imagery import IMAGE_SUFFIXES
+from aslant.labels.collector import Box, Collector, Outline, is_set, through
+from aslant.labels.csv_rows import header_of, table_of
+from aslant.labels.destination import Destination
 from aslant.labels.documents import Document
-from aslant.labels.formats.table import header_of, rows_of
-from aslant.labels.reader import UNNAMED, Collector, Points, Reading, is_set, rectangle
+from aslant.labels.reader import UNNAMED, Reading
+from aslant.labels.rows import Numbers, Rows, json_list, json_object, json_texts
+from aslant.labels.tool_shapes import ToolShapes
 from aslant.objects import Objects
 
 _LOCAL_FILES = "/data/local-files/?d="
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels", "choices")
+_CSV_COLUMNS = ("annotation_id",)
 Region = dict[str, Any]  # a result's value together with its image size and notes
 
 
 def recognise(document: Document) -> bool:
     if document.suffix == ".csv":
-        return "annotation_id" in header_of(document)
+        return header_of(document, _CSV_COLUMNS) is not None
     first = document.json[0] if isinstance(document.json, list) and document.json else document.json
     keys = first.keys() if isinstance(first, dict) else set()
     return "annotation_id" in keys or (
@@ -39,7 +45,10 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     for document in documents:
         with found.inside(document.path):
             if document.suffix == ".csv":
-                rows = [(line, _parsed_cells(row)) for line, row in rows_of(document)]
+                names, lines = table_of(document, _CSV_COLUMNS)
+                rows = []
+                for found.line, cells in lines:
+                    rows.append((found.line, dict(zip(names, map(_parsed, cells), strict=True))))
             else:
                 rows = list(
                     enumerate(
@@ -58,11 +67,9 @@ def read(documents: Sequence[Document], reading: Reading) -> Objects:
     return found.finish()
 
 
-def _parsed_cells(row: dict[str, str]) -> dict[str, Any]:
-    return {
-        key: json.loads(cell) if cell.startswith(("[{", "[]")) else cell
-        for key, cell in row.items()
-    }
+def _parsed(cell: str) -> Any:
+    cell = cell.strip()
+    return json.loads(cell) if cell.startswith(("[{", "[]")) else cell
 
 
 def _add_task(found: Collector, task: dict[str, Any], document: Document) -> None:
@@ -81,17 +88,24 @@ def _add_task(found: Collector, task: dict[str, Any], document: Document) -> Non
     ]
     image = found.image(reference, size, data.get("split") or document.path.stem)
     for region in regions:
-        points = _outline(region)
-        if points is None:
+        if (outline := _outline(region)) is None:
             found.skip("a region that is neither a box nor a polygon")
             continue
-        names = next((region[key] for key in _LABEL_KEYS if region.get(key)), [UNNAMED])
-        notes = " ".join((region.get("meta") or {}).get("text") or ()).split()
-        for name in names[1:]:
+        first, *others = _classes(region)
+        for name in others:
             found.skip(f"the second class {name!r} of one region")
+        meta = region.get("meta")
+        notes = " ".join(meta.get("text") or ()).split() if meta else []
         found.add(
-            image, names[0], points, "difficult" in notes, "front" in notes, region.get("score")
+            image, first, outline, "difficult" in notes, "front" in notes, region.get("score")
         )
+
+
+def _classes(region: Region) -> list[Any]:
+    for key in _LABEL_KEYS:
+        if names := region.get(key):
+            return names if isinstance(names, list) else [names]
+    return [UNNAMED]
 
 
 def _regions(found: Collector, task: dict[str, Any]) -> list[Region] | None:
@@ -111,7 +125,8 @@ def _regions(found: Collector, task: dict[str, Any]) -> list[Region] | None:
     regions: dict[Any, Region] = {}
     for number, result in enumerate(chosen["result"]):
         if "original_width" in result:  # a shape and its class may be two results with one id
-            regions.setdefault(result.get("id", number), {}).update(result, **result["value"])
+            key, region = result.get("id", number), result | result["value"]
+            regions[key] = regions[key] | region if key in regions else region
     return list(regions.values())
 
 
@@ -130,32 +145,24 @@ def _flat_regions(task: dict[str, Any]) -> list[Region] | None:
     return list(regions.values())
 
 
-def _outline(region: Region) -> Points | None:
+def _outline(region: Region) -> Outline | None:
     across, down = region["original_width"] / 100, region["original_height"] / 100
     if "points" in region:
-        return [(x * across, y * down) for x, y in region["points"]]
+        return through((x * across, y * down) for x, y in region["points"])
     angle = math.radians(region.get("rotation") or 0)
     if "radiusX" in region:
         sides = 2 * region["radiusX"] * across, 2 * region["radiusY"] * down
-        return rectangle(region["x"] * across, region["y"] * down, *sides, angle)
+        return Box((region["x"] * across, region["y"] * down, *sides, angle))
     if "height" not in region:
         return None
     size = complex(region["width"] * across, region["height"] * down)
     centre = complex(region["x"] * across, region["y"] * down) + size / 2 * cmath.rect(1, angle)
-    return rectangle(centre.real, centre.imag, size.real, size.imag, angle)
+    return Box((centre.real, centre.imag, size.real, size.imag, angle))
 
 
 def write(objects: Objects, destination: Destination) -> None:
     """Labels become annotations; detections become predictions, to be corrected there."""
-    tasks, key = [], "predictions" if objects.are_detections else "annotations"
-    for image, shapes in shapes_by_image(objects):
-        folder = f"images/{image.split}".rstrip("/")
-        name = destination.place(image, folder)
-        name = f"{folder}/{name}" if destination.with_images else name
-        data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
-        data |= {"split": image.split} if image.split else {}
-        tasks.append({"data": data, key: [{"result": [_result(shape, image) for shape in shapes]}]})
-    destination.write("tasks.json", json.dumps(tasks))
+    destination.write("tasks.json", json_list(_tasks(objects, destination)))
     if not destination.single:
         labels = "".join(f'    <Label value="{escape(name)}"/>\n' for name in objects.classes)
         tools = ("RectangleLabels", "label"), ("PolygonLabels", "polygon")
@@ -167,22 +174,47 @@ def write(objects: Objects, destination: Destination) -> None:
         )
 
 
-def _result(shape: Shape, image: Image) -> dict[str, Any]:
-    across, down = 100 / image.width, 100 / image.height
-    points = [[x * across, y * down] for x, y in shape.points]
-    kind, control = ("rectanglelabels", "label") if shape.box else ("polygonlabels", "polygon")
-    value: dict[str, Any] = {"points": points, "closed": True}
-    if shape.box:
-        value = {"x": points[0][0], "y": points[0][1], "rotation": math.degrees(shape.box[4])}
-        value |= {"width": shape.box[2] * across, "height": shape.box[3] * down}
-    result: dict[str, Any] = {
-        "id": f"r{shape.row}",
-        "type": kind,
-        "from_name": control,
-        "to_name": "image",
-    }
-    result |= {"original_width": image.width, "original_height": image.height, "image_rotation": 0}
-    notes = " ".join(shape.flags)
-    result |= {"meta": {"text": [notes]}} if notes else {}
-    result |= {} if shape.score is None else {"score": shape.score}
-    return result | {"value": value | {kind: [shape.name]}}
+def _tasks(objects: Objects, destination: Destination) -> Iterator[bytes]:
+    key = "predictions" if objects.are_detections else "annotations"
+    for image, text in _results(objects).by_image(objects):
+        folder = f"images/{image.split}".rstrip("/")
+        name = destination.place(image, folder)
+        name = f"{folder}/{name}" if destination.with_images else name
+        data = {"image": _LOCAL_FILES + quote(name), "width": image.width, "height": image.height}
+        data |= {"split": image.split} if image.split else {}
+        yield b","
+        yield from json_object(
+            {"data": data}, key, [b"[", *json_object({}, "result", json_list([text])), b"]"]
+        )
+
+
+def _results(objects: Objects) -> Rows:
+    shapes, names = ToolShapes.of(objects), json_texts(objects.classes, objects.labels)
+    sizes = objects.image_sizes
+    points, sides = shapes.points * 100 / sizes[:, None], shapes.boxes[:, 2:4] * 100 / sizes
+    notes = objects.difficult + 2 * np.isfinite(objects.headings)
+    return Rows(
+        ',{"id":"r%s","to_name":"image","original_width":%s,"original_height":%s,'
+        '"image_rotation":0%s%s,%s%s}',
+        Numbers(np.c_[np.arange(len(objects)), sizes]),
+        Rows(
+            ',"meta":{"text":[%s]}',
+            json_texts(["", "difficult", "front", "difficult front"], notes),
+            where=notes > 0,
+        ),
+        Rows(',"score":%s', Numbers(objects.scores, 6), where=np.isfinite(objects.scores)),
+        Rows(
+            '"type":"rectanglelabels","from_name":"label","value":'
+            '{"x":%s,"y":%s,"width":%s,"height":%s,"rotation":%s,"rectanglelabels":[%s]}',
+            Numbers(np.c_[points[:, 0], sides, np.degrees(shapes.boxes[:, 4])], 8),
+            names,
+            where=shapes.is_box,
+        ),
+        Rows(
+            '"type":"polygonlabels","from_name":"polygon","value":'
+            '{"points":[[%s,%s],[%s,%s],[%s,%s],[%s,%s]],"closed":true,"polygonlabels":[%s]}',
+            Numbers(points.reshape(-1, 8), 8),
+            names,
+            where=~shapes.is_box,
+        ),
+    )

@@ -1,6 +1,5 @@
 """Objects as map layers: GeoJSON (RFC 7946), GeoPackage and Shapefile."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,13 +13,13 @@ from aslant.errors import OutputError, warn
 from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, same_crs
 from aslant.labels.destination import Destination
-from aslant.labels.text import format_rows
+from aslant.labels.own_geopackage import LAYER
+from aslant.labels.rows import Numbers, Rows, Texts, json_list, json_object, json_texts
 from aslant.labels.vector import SHAPEFILE, write_layer
+from aslant.labels.wkb import as_wkb
 from aslant.objects import Objects
 
-LAYER = "detections"
 _PIXEL_FORMATS = "csv, dota, task1 or task2"
-_WKB_POLYGON = np.dtype([("little_endian", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
 
 
 def require_lon_lat(images: Sequence[Image]) -> None:
@@ -72,28 +71,28 @@ def _rings(corners: Floats, clockwise: bool = False) -> Floats:
     return (geometry.clockwise(corners * flip) * flip)[:, [0, 1, 2, 3, 0]]
 
 
-def geojson_text(objects: Objects) -> Iterator[str]:
-    """A FeatureCollection, in parts."""
+def geojson_parts(objects: Objects) -> Iterator[bytes]:
+    """A FeatureCollection."""
     require_lon_lat(objects.images)
     rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
-    template = ",".join(f'"{name}":%.{decimals}f' for name, (decimals, _) in attributes.items())
-    numbers = format_rows(
-        template, np.stack([values for _, values in attributes.values()], 1), "null"
+    reach = np.abs(rings[..., 0]).max(1)
+    crossing, lost = reach > 180, np.isnan(reach)
+    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%s,%s]"] * 5) + "]]}"
+    features = Rows(
+        ',\n{"type":"Feature","properties":{"image":%s,"class":%s'
+        + "".join(f',"{name}":%s' for name in attributes)
+        + '},"geometry":%s%s}',
+        json_texts([image.name for image in objects.images], objects.image_ids),
+        json_texts(objects.classes, objects.labels),
+        *(Numbers(values, decimals, fixed=True) for decimals, values in attributes.values()),
+        Rows(polygon, Numbers(rings.reshape(-1, 10), 9, fixed=True), where=~crossing & ~lost),
+        Texts(
+            ["", "null", *map(_cut_at_antimeridian, rings[crossing])],
+            (crossing.cumsum() + 1) * crossing + lost,
+        ),
     )
-    polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%.9f,%.9f]"] * 5) + "]]}"
-    shapes = format_rows(polygon, rings.reshape(-1, 10), "null")
-    crossing = set(np.flatnonzero(np.abs(rings[..., 0]).max(1) > 180).tolist())
-    images = [json.dumps(image.name) for image in objects.images]
-    classes = [json.dumps(name) for name in objects.classes]
-    rows = zip(objects.image_ids.tolist(), objects.labels.tolist(), numbers, shapes, strict=True)
-    yield '{"type":"FeatureCollection","features":['
-    for row, (image, label, values, shape) in enumerate(rows):
-        yield (
-            f'{"," if row else ""}\n{{"type":"Feature","properties":{{"image":{images[image]},'
-            f'"class":{classes[label]},{values}}},'
-            f'"geometry":{_cut_at_antimeridian(rings[row]) if row in crossing else shape}}}'
-        )
-    yield "\n]}\n"
+    listed = json_list(features.text(np.arange(len(objects))))
+    return json_object({"type": "FeatureCollection"}, "features", listed)
 
 
 def _cut_at_antimeridian(ring: Floats) -> str:
@@ -105,8 +104,7 @@ def _cut_at_antimeridian(ring: Floats) -> str:
 
 
 def write_geojson(objects: Objects, destination: Destination) -> None:
-    with destination.draft.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(geojson_text(objects))
+    destination.write("", geojson_parts(objects))
 
 
 def map_layer(
@@ -120,8 +118,8 @@ def map_layer(
         warn(f"{target}: the images differ in CRS, so it is in longitude and latitude")
     corners = objects.measures.lon_lat if crs == LON_LAT else objects.map_corners()
     fields = {
-        "image": np.array([image.name for image in objects.images], object)[objects.image_ids],
-        "class": objects.names,
+        "image": _texts([image.name for image in objects.images])[objects.image_ids],
+        "class": _texts(objects.classes)[objects.labels],
         **{
             name: values.round(decimals)
             for name, (decimals, values) in _attributes(objects).items()
@@ -130,15 +128,12 @@ def map_layer(
     return crs, _rings(corners, clockwise), fields
 
 
+def _texts(names: Sequence[str]) -> Array:
+    """A file's name need not be valid Unicode, but a field must be."""
+    return np.array([name.encode(errors="replace").decode() for name in names], object)
+
+
 def write_through_ogr(objects: Objects, destination: Destination, driver: str) -> None:
     target, clockwise = destination.target, driver == SHAPEFILE  # or OGR would reverse the rings
     crs, rings, fields = map_layer(objects, target, clockwise)
     write_layer(target, destination.draft, driver, LAYER, as_wkb(rings), "Polygon", crs, fields)
-
-
-def as_wkb(rings: Floats) -> Array:
-    """Every record has one layout, so NumPy can fill them all without a geometry object each."""
-    records = np.empty(len(rings), _WKB_POLYGON)
-    records["little_endian"], records["ring"] = 1, rings
-    records["header"] = 3, 1, 5  # a polygon, of one ring, of five points
-    return records.view(f"V{_WKB_POLYGON.itemsize}").astype(object)

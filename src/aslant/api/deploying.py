@@ -1,11 +1,9 @@
 """Graphs that have been checked: against their detector, and on labelled images."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -20,6 +18,7 @@ from aslant.detection.openvino_runtime import OpenVinoRuntime
 from aslant.evaluation import Scores
 from aslant.export.agreement import check_agreement
 from aslant.export.graph import save_graph, to_onnx
+from aslant.export.scratch import scratch_folder
 from aslant.models.detector import Detector
 from aslant.reports.demo_scene import draw_scene
 
@@ -55,8 +54,8 @@ def _drawn(card: Card, size: tuple[int, ...]) -> list[Bytes]:
 
 @contextmanager
 def _running(graph: onnx.ModelProto) -> Iterator[OpenVinoRuntime]:
-    with tempfile.TemporaryDirectory() as folder:
-        save_graph(graph, path := Path(folder) / "model.onnx")
+    with scratch_folder() as folder:
+        save_graph(graph, path := folder / "model.onnx")
         yield OpenVinoRuntime(path)
 
 

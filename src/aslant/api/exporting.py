@@ -1,6 +1,5 @@
 """Exporting a model as one ONNX file, made smaller and faster on request."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,8 @@ from aslant.errors import ModelError, OptionError, OutputError
 from aslant.export import slimming
 from aslant.export.calibration import SAMPLES, calibration_crops
 from aslant.export.graph import save_graph
+from aslant.export.quantisation import quantise
+from aslant.export.scratch import scratch_folder
 from aslant.files import PathLike, check_targets
 from aslant.models.detector import Detector
 from aslant.models.storage import load_detector, save_detector
@@ -103,8 +104,6 @@ def export_model(
         )
         graph, gap = checked_graph(detector, window)
     if int8 or qat:
-        from aslant.export.quantisation import quantise
-
         graph = quantise(graph, _samples(loaded, detector.card, window))
     if int8 or tunes:
         after = Measured(score_graph(graph, loaded), time_graph(graph))
@@ -143,9 +142,9 @@ def _recipe_of_run(weights: Path, card: Card) -> Recipe | None:
 
 
 def _fine_tuned(detector: Detector, **options: Any) -> Detector:
-    with tempfile.TemporaryDirectory() as folder:
-        save_detector(detector, start := Path(folder) / "start.safetensors")
-        trained = train(out=Path(folder) / "run", start=start, export=False, **options)
+    with scratch_folder() as folder:
+        save_detector(detector, start := folder / "start.safetensors")
+        trained = train(out=folder / "run", start=start, export=False, **options)
         tuned = load_detector(weights_file(trained))
     tuned.card = replace(tuned.card, name=detector.card.name)
     return tuned

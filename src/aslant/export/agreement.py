@@ -8,13 +8,9 @@ import torch
 
 from aslant import geometry
 from aslant.arrays import Array, Bytes, Floats
-from aslant.errors import ModelError
+from aslant.errors import ModelError, cause_of
+from aslant.export.running import in_onnx_runtime, in_openvino
 from aslant.models.detector import Detector
-from aslant.telemetry import no_telemetry
-
-with no_telemetry():
-    import onnxruntime
-    import openvino
 
 TOLERANCE = 0.1  # pixels, at any corner or keypoint
 _SCORE_TOLERANCE = 1e-3
@@ -31,22 +27,25 @@ def check_agreement(detector: Detector, model: onnx.ModelProto, images: Sequence
     expected = every[np.argsort(-every[:, 6])[:_COMPARED]]
     if not static:
         feed["min_score"] = np.array([0.99 * expected[-1, 6]], np.float32)
-    content = model.SerializeToString()
-    with no_telemetry():
-        session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-        core = openvino.Core()
-        compiled = core.compile_model(
-            core.read_model(content), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-        )
-        results = {"ONNX Runtime": session.run(None, feed)[0], "OpenVINO": compiled(feed)[0]}
-    gaps = {name: _gap(expected, rows.astype(float)) for name, rows in results.items()}
-    for name, gap in gaps.items():
+    worst = 0.0
+    for name, start in {"ONNX Runtime": in_onnx_runtime, "OpenVINO": in_openvino}.items():
+        try:
+            run = start(model)
+            gap = _gap(expected, run(feed)[0].astype(float))
+            if not static:  # to find nothing is a case of its own for every reshape
+                run({"pixels": feed["pixels"][:1], "min_score": np.array([0.9999], np.float32)})
+        except Exception as error:  # ONNX Runtime's share no other base
+            raise ModelError(
+                f"{detector.card.name}: in {name}, the export fails, so it was not written: "
+                f"{cause_of(error)[-200:]}"
+            ) from error
         if not gap <= TOLERANCE:
             raise ModelError(
                 f"{detector.card.name}: in {name}, the export's boxes are {gap:.2g} px from the "
                 "original's, so it was not written"
             )
-    return max(gaps.values())
+        worst = max(worst, gap)
+    return worst
 
 
 def _gap(expected: Floats, rows: Floats) -> float:

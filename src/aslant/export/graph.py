@@ -1,20 +1,24 @@
 """A detector as an ONNX graph of standard operators."""
 
-import logging
+import io
 import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import onnx
-import onnxscript.optimizer
 import torch
 
 from aslant.card import METADATA_KEY
 from aslant.detection.grid import ALIGNMENT
+from aslant.errors import ModelError, cause_of
+from aslant.export.running import folded
 from aslant.files import atomic
 from aslant.models.detector import Detector
 
 OPSET = 18
+_TRACED = 2, 2 * ALIGNMENT, 3 * ALIGNMENT
+_COLUMNS = 9
+_FREE_AXES = {"pixels": {0: "batch", 1: "height", 2: "width"}, "candidates": {0: "rows"}}
 
 
 def to_onnx(detector: Detector, window: tuple[int, ...] = ()) -> onnx.ModelProto:
@@ -23,35 +27,31 @@ def to_onnx(detector: Detector, window: tuple[int, ...] = ()) -> onnx.ModelProto
     With a `window` (width, height), it takes one image of that size and gives a row for every
     prior, so that no shape in it depends on the input.
     """
-    card, dimension = replace(detector.card, window=window), torch.export.Dim
-    # Large enough that no level of any pyramid is one cell, which would be taken for a constant.
-    count, height, width = (1, *window[::-1]) if window else (2, 8 * ALIGNMENT, 12 * ALIGNMENT)
-    pixels = torch.zeros(count, height, width, len(card.bands), dtype=torch.uint8)
-    sides = ALIGNMENT * dimension("rows"), ALIGNMENT * dimension("columns")
-    for talkative in ("torch.onnx", "torch.utils.cpp_extension"):
-        logging.getLogger(talkative).setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            detector.cpu().eval(),
-            (pixels,) if window else (pixels, torch.tensor([0.25])),
-            input_names=["pixels"] if window else ["pixels", "min_score"],
-            output_names=["candidates"],
-            dynamic_shapes=None
-            if window
-            else (dict(enumerate((dimension("batch"), *sides))), None),
-            opset_version=OPSET,
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    # The limits are raised so that the box branch's batch norm is folded into its weights.
-    model = onnxscript.optimizer.optimize(
-        program.model_proto, input_size_limit=1 << 24, output_size_limit=1 << 24
-    )
-    # The exporter's notes hold stack traces, and with them the paths of the exporting machine.
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        del part.metadata_props[:]
+    card, content = replace(detector.card, window=window), io.BytesIO()
+    shape = (1, *window[::-1]) if window else _TRACED
+    inputs = {"pixels": torch.zeros(*shape, len(card.bands), dtype=torch.uint8)}
+    inputs |= {} if window else {"min_score": torch.tensor([0.25])}
+    # The tracer is many times faster than torch.export, which solves every shape symbolically.
+    # It warns of each value that it takes for a constant; the agreement check would show harm.
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            torch.onnx.export(
+                detector.cpu().eval(),
+                tuple(inputs.values()),
+                content,  # type: ignore[arg-type]
+                input_names=list(inputs),
+                output_names=["candidates"],
+                dynamic_axes=None if window else _FREE_AXES,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        model = folded(content.getvalue())
+    except RuntimeError as error:
+        raise ModelError(f"{card.name}: cannot be exported: {cause_of(error)[:200]}") from error
+    del model.graph.value_info[:], model.opset_import[:]  # which lists ONNX Runtime's own too
+    model.opset_import.add(domain="", version=OPSET)
+    columns = model.graph.output[0].type.tensor_type.shape.dim[1]
+    columns.dim_value = _COLUMNS + 2 * card.design.keypoints
     onnx.helper.set_model_props(model, {METADATA_KEY: card.to_json()})
     return model
 

@@ -16,6 +16,11 @@ def wrap(angles: Tensor, period: float = math.pi) -> Tensor:
     return angles - torch.floor(angles / period + 0.5) * period
 
 
+def pairs(values: Tensor, count: int) -> Tensor:
+    """(..., count, 2). The count is given, since a graph cannot infer it where nothing is found."""
+    return values.reshape(*values.shape[:-1], count, 2)
+
+
 class AngleCoder(ABC):
     """Codes are (..., channels) and angles (...), in radians and float32."""
 
@@ -111,7 +116,7 @@ class Fourier(AngleCoder):
         self.channels = 2 * len(design.harmonics)
 
     def _points(self, codes: Tensor) -> Tensor:
-        return (codes.tanh() if self.design.tanh else codes).unflatten(-1, (-1, 2))
+        return pairs(codes.tanh() if self.design.tanh else codes, len(self.design.harmonics))
 
     def encode(self, angles: Tensor) -> Tensor:
         turns = [harmonic * angles for harmonic in self.design.harmonics]
@@ -127,8 +132,8 @@ class Fourier(AngleCoder):
             return losses.sum(-1)
         # Which side of a near-square is the long one is noise, and 4t places it without that.
         sure = (3 * aspects.log()).clamp(0, 1)
-        pairs = zip(harmonics, losses.unbind(-1), strict=True)
-        return torch.stack([loss * sure if k % 4 else loss for k, loss in pairs]).sum(0)
+        each = zip(harmonics, losses.unbind(-1), strict=True)
+        return torch.stack([loss * sure if k % 4 else loss for k, loss in each]).sum(0)
 
     def decode(self, codes: Tensor) -> Tensor:
         """The highest harmonic gives the precision, and the lower ones say which period."""

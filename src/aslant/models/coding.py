@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from aslant.design import Design
-from aslant.models.angles import CODERS, direction
+from aslant.models.angles import CODERS, direction, pairs
 
 LOG_SIZE_LIMIT = 4.0
 
@@ -52,7 +52,8 @@ class Coder:
 
     def keypoints(self, terms: Tensor, priors: Tensor) -> Tensor:
         """(..., K, 2)."""
-        offsets, priors = self.split(terms).keypoints.unflatten(-1, (-1, 2)), priors[..., None, :]
+        offsets = pairs(self.split(terms).keypoints, self._sizes[2] // 2)
+        priors = priors[..., None, :]
         return priors[..., :2] + turned(offsets * priors[..., 2:4], priors[..., 4])
 
 

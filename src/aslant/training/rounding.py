@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-_WEIGHT_LEVELS = 63  # seven bits, as exported
+# Seven bits: without VNNI, x86 adds two byte products in 16 bits, and only those always fit.
+WEIGHT_LEVELS = 63
 
 
 class _RoundingConv(nn.Conv2d):
@@ -15,7 +16,7 @@ class _RoundingConv(nn.Conv2d):
             top = features.abs().amax((1, 2, 3)).float().mean()
             levels = torch.where(features.amin() < 0, 127, 255)
             largest = self.weight.abs().amax((1, 2, 3), keepdim=True)
-        weight = _rounded(self.weight, largest, _WEIGHT_LEVELS)
+        weight = _rounded(self.weight, largest, WEIGHT_LEVELS)
         return self._conv_forward(_rounded(features, top, levels), weight, self.bias)
 
 

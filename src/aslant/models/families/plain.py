@@ -74,6 +74,7 @@ class PlainNetwork(Network):
 def _to_power_of_two(cells: Tensor) -> Tensor:
     """Adds rows of zeros. Runtimes build and keep a kernel for each size of matrix they meet."""
     count = torch.ones_like(cells[:, 0]).sum()
-    sizes = 2 ** torch.arange(4, 32, device=cells.device)
-    spare = torch.where(sizes >= count, sizes, sizes[-1]).amin(0) - count
-    return torch.cat([cells, cells.new_zeros(spare.item(), 3)])  # type: ignore[arg-type]
+    sizes = torch.tensor([1 << power for power in range(4, 32)], device=cells.device)
+    size = torch.where(sizes >= count, sizes, sizes[-1]).amin(0)
+    rows = torch.arange(size, device=cells.device).clamp(max=count)  # type: ignore[call-overload]
+    return embedding(rows, torch.cat([cells, cells.new_zeros(1, 3)]))

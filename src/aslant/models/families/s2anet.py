@@ -54,7 +54,8 @@ class RotatingFilters(nn.Module):
         copies = self.weight.flatten(2).index_select(2, self.taps).unflatten(2, (-1, 3, 3))
         bias = self.bias[:, None].expand(-1, ORIENTATIONS).flatten()
         responses = conv2d(features, copies.transpose(1, 2).flatten(0, 1), bias, padding=1)
-        return responses, responses.unflatten(1, (-1, ORIENTATIONS)).amax(2)
+        count, _, height, width = responses.shape  # `unflatten` would export a fixed size
+        return responses, responses.reshape(count, -1, ORIENTATIONS, height, width).amax(2)
 
 
 class S2ANet(Network):

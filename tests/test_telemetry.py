@@ -3,8 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import aslant
 
 PROBE = """
 import os, sys
@@ -42,7 +45,7 @@ def traces_of(script, tmp_path):
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": home,
-        "PYTHONPATH": tmp_path,
+        "PYTHONPATH": os.pathsep.join(map(str, (tmp_path, Path(aslant.__file__).parents[1]))),
         "ATTEMPTS": attempts,
     }
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)

@@ -9,7 +9,7 @@ SETTINGS = [word for name, value in TINY.items() for word in ("--set", f"{name}=
 def test_train_prints_its_choices_and_passes_its_options_on(
     aslant, bar_data, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("aslant.api.finishing.leave_graph", lambda *_: None)
+    monkeypatch.setattr("aslant.api.finishing.Finisher._leave_graph", lambda *_: None)
     options = "--epochs", 1, "--rotation", "half", "--terms", "CC0", "--train-images", 6
     run = aslant("train", bar_data, "-o", "run", *SETTINGS, *options)
     assert run.code == 0 and "6 images, 24 objects: bar" in run.out and "rotation half" in run.out

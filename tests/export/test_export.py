@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from pathlib import Path
@@ -20,7 +21,9 @@ from aslant.detection.torch_runtime import TorchRuntime
 from aslant.errors import ModelError, OptionError, OutputError
 from aslant.export import slimming
 from aslant.export.agreement import check_agreement
+from aslant.export.graph import to_onnx
 from aslant.export.quantisation import quantise
+from aslant.export.running import in_onnx_runtime, in_openvino
 from aslant.models.detector import as_input
 from aslant.models.storage import load_detector, save_detector
 from aslant.training.recipes import RECIPES
@@ -29,6 +32,7 @@ from aslant.training.starting import seeded
 
 AERIAL = BUNDLED / "aerial/model.safetensors"
 PIXELS = torch.randint(255, (2, 96, 160, 3), generator=torch.Generator().manual_seed(0)).byte()
+ONE_A_FAMILY = "fcos-csl", "s2anet-fourier", "yolov4-4-spp4-obb"
 
 
 def untrained(name, **changes):
@@ -43,8 +47,9 @@ def untrained(name, **changes):
         design = recipe.changed(anchors=[(9, 20), (30, 11)] * len(design.strides)).design
     detector = seeded(Card("t", ("a", "b"), (0.25, 0.25), name, design=design), 0)
     with torch.no_grad():
-        for _ in range(30):
-            detector.network(as_input(PIXELS))
+        for norm in detector.modules():
+            norm.momentum = 0.95  # so that one pass settles its statistics
+        detector.network(as_input(PIXELS))
         for key, weight in detector.named_parameters():
             weight *= 3 if key.endswith("out.weight") else 1
     return detector.eval()
@@ -60,8 +65,9 @@ def test_an_export_is_standard_and_carries_no_paths(float_export):
     assert str(Path(aslant.__file__).parent).encode() not in float_export.path.read_bytes()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in ONE_A_FAMILY)) for n in RECIPES]
+)
 def test_every_recipe_exports_and_agrees_on_a_mixed_batch(name):
     changes = {"coder": "csl", "bins": 36, "keypoints": 2} if name == "s2anet-fourier" else {}
     graph, gap = checked_graph(untrained(name, **changes))
@@ -82,8 +88,11 @@ def test_a_static_export_has_fixed_shapes_and_detects_without_torch(bar_run, bar
     assert [side.dim_value for side in graph.output[0].type.tensor_type.shape.dim] == [1512, 9]
     assert "NonZero" not in {node.op_type for node in graph.node}
     scene = np.tile(np.asarray(Image.open(bar_data / "val/val0.png")), (3, 4, 1))
-    expected, found = (aslant.load(model, "cpu").detect(scene) for model in (bar_run[0], path))
-    assert len(found) == len(expected) == 48 and share_found(expected.boxes, found.boxes, 0.7) == 1
+    window, models = scene[:256, :288].copy(), (bar_run[0].folder / "model.safetensors", path)
+    expected, found = (aslant.load(model, "cpu").detect(window) for model in models)
+    assert len(found) == len(expected) >= 16
+    assert share_found(expected.boxes, found.boxes, 0.99) == 1
+    assert 46 <= len(aslant.load(path).detect(scene)) <= 50  # of 48, over several windows
     script = (
         "import sys; sys.modules['torch'] = None; import aslant;"
         f"assert aslant.evaluate({str(bar_data)!r}, {str(path)!r}).ap50 > 0.95"
@@ -133,13 +142,30 @@ def test_rounding_in_training_is_small_and_passes_gradients():
     assert rounding.backbone.stem.conv.weight.grad.any()
 
 
-@pytest.mark.slow
 def test_int8_leaves_the_boxes_between_two_stages_alone():
-    graph, _ = checked_graph(untrained("s2anet"))
-    nodes = quantise(graph, list(PIXELS.numpy())).graph.node
+    nodes = quantise(to_onnx(untrained("s2anet")), list(PIXELS.numpy())).graph.node
     rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
     trigonometry = [node for node in nodes if node.op_type in ("Exp", "Cos", "Mul", "Sub", "Div")]
     assert trigonometry and all(rounded.isdisjoint(node.input) for node in trigonometry)
+    assert all(
+        rounded >= set(node.input[:2])
+        for node in nodes
+        if node.op_type == "Conv" and node.input[0] != "planes"
+    )
+
+
+def test_int8_runs_every_convolution_on_bytes_and_finds_the_same(float_export, drawn, tmp_path):
+    samples = [drawn[top : top + 256, :384].copy() for top in (0, 200, 400)]
+    small = quantise(onnx.load(float_export.path), samples)
+    weights = [onnx.numpy_helper.to_array(w) for w in small.graph.initializer if len(w.dims) == 4]
+    assert len(weights) == 35 and all(w.dtype == np.int8 and abs(w).max() <= 64 for w in weights)
+    onnx.save(small, tmp_path / "small.onnx")
+    expected = aslant.load(float_export.path).detect(drawn, score=0.5)
+    found = aslant.load(tmp_path / "small.onnx").detect(drawn)
+    assert is_standard(small) and share_found(expected.boxes, found.boxes, 0.8) > 0.95
+    feed = {"pixels": np.stack(samples), "min_score": np.array([0.25], np.float32)}
+    rows = [len(start(small)(feed)[0]) for start in (in_onnx_runtime, in_openvino)]
+    assert rows[0] == pytest.approx(rows[1], rel=0.05) and rows[0] > 10
 
 
 @pytest.mark.slow
@@ -177,7 +203,7 @@ def test_windows_that_wait_together_run_as_one_batch_in_half_precision(drawn):
         with runtime._running:
             results = [pool.submit(infer, window, 0.25) for window in windows]
             while len(runtime._waiting) < 4:
-                pass
+                time.sleep(0.001)
         assert sum(map(len, expected)) > 10
         for rows, result in zip(expected, results, strict=True):
             assert not len(rows) or share_found(rows[:, :5], result.result()[:, :5], 0.97) == 1

@@ -15,7 +15,7 @@ from aslant.card import Card
 from aslant.detection import runtime
 from aslant.detection.runtime import BUNDLED
 from aslant.errors import ModelError
-from aslant.models.storage import load_detector, save_detector
+from aslant.models.storage import load_detector, read_tensors, save_detector, write_tensors
 
 AERIAL = BUNDLED / "aerial"
 
@@ -96,8 +96,60 @@ def test_weights_and_card_survive_saving(detector, tmp_path):
         load_detector(tmp_path / "model.safetensors", replace(detector.card, bands=("gray",)))
 
 
-def test_a_card_from_the_future_or_a_damaged_one_is_refused(model):
-    fields = json.loads(model.card.to_json())
-    for change, cause in [({"format": 99}, "upgrade Aslant"), ({"thresholds": []}, "damaged")]:
-        with pytest.raises(ModelError, match=f"m.onnx: .*{cause}"):
-            Card.from_json(json.dumps(fields | change), "m.onnx")
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ({"format": 99}, "upgrade Aslant"),
+        ({"thresholds": []}, "a threshold"),
+        ({"classes": ["a"] * 20_000}, "10,000 classes"),
+        ({"classes": ["a"] * 2_000_000}, "4,000,000 characters"),
+        ({"bands": ["a"] * 2000}, "1,024 bands"),
+        ({"bands": [1, 2, 3]}, "must be text"),
+        ({"nms": float("nan")}, "nms must be"),
+        ({"nms_across_classes": "high"}, "must be a number"),
+        ({"resolution": [0, 0, 0]}, "resolution must be"),
+        ({"resolution": [3, 2, 1]}, "lowest first"),
+        ({"brightness": [0, 10**400]}, "too large"),
+        ({"window": [320.5, 320]}, "whole number"),
+        ({"design": {"bins": 10**9}}, "bins must be"),
+        ({"design": None}, "damaged"),
+    ],
+)
+def test_an_absurd_card_is_refused(model, change, cause):
+    with pytest.raises(ModelError, match=f"m.onnx: .*{cause}"):
+        Card.from_json(json.dumps(json.loads(model.card.to_json()) | change), "m.onnx")
+
+
+def test_a_deeply_nested_card_in_a_graph_is_refused(tmp_path):
+    graph = onnx.load(AERIAL / "model.onnx")
+    onnx.helper.set_model_props(graph, {"aslant": "[" * 100_000})
+    onnx.save(graph, tmp_path / "m.onnx")
+    with pytest.raises(ModelError, match=r"m.onnx: its model card is damaged"):
+        aslant.load(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    "design, cause",
+    [
+        ({"backbone": "resnet152"}, "do not fit"),
+        ({"backbone": "regnety_2560"}, "500,000,000 is the most"),
+        ({"family": "retinanet", "coder": "csl", "bins": 720, "anchor_angles": [0] * 999}, "most"),
+    ],
+)
+def test_a_network_that_the_file_lacks_is_never_built(
+    detector, design, cause, tmp_path, monkeypatch
+):
+    card = replace(detector.card, design=replace(detector.card.design, **design))
+    write_tensors(tmp_path / "m.safetensors", detector.network.state_dict(), card.to_json())
+    monkeypatch.setattr("aslant.models.storage.Detector", None)
+    with pytest.raises(ModelError, match=f"m.safetensors: .*{cause}"):
+        load_detector(tmp_path / "m.safetensors")
+
+
+@pytest.mark.parametrize("name, value", [("conv.weight", torch.nan), ("norm.running_var", -1)])
+def test_weights_that_would_find_nothing_are_refused(name, value, tmp_path):
+    weights, note = read_tensors(AERIAL / "model.safetensors")
+    weights[f"out3.{name}"] = torch.full_like(weights[f"out3.{name}"], value)
+    write_tensors(tmp_path / "m.safetensors", weights, note)
+    with pytest.raises(ModelError, match=r"m.safetensors: its weights are damaged"):
+        load_detector(tmp_path / "m.safetensors")

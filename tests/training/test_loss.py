@@ -1,4 +1,5 @@
 import math
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -12,13 +13,15 @@ from aslant.card import Card
 from aslant.training.assignment import ASSIGNERS, assign
 from aslant.training.batches import Targets, target_table
 from aslant.training.box_losses import BOX_LOSSES
+from aslant.training.hardware import Hardware
 from aslant.training.loss import Loss
 from aslant.training.muon import orthogonalised
+from aslant.training.optimisers import Optimisers
 from aslant.training.recipes import RECIPES
 from aslant.training.sampling import Plan
 from aslant.training.starting import seeded
 
-NARROW = {"backbone": "plain", "width": 0.125}
+NARROW = {"backbone": "plain", "width": 0.125, "depth": 0.1}
 FAMILIES = ["default", "retinanet-csl", "fcos-csl", "s2anet-fourier", "yolov4"]
 
 
@@ -68,15 +71,22 @@ def test_filled_up_targets_change_nothing_and_need_no_host(name):
     assert parts(name, labels, static=True, device="meta")[0].shape == (5,)
 
 
+@pytest.fixture(scope="module")
+def predicted():
+    design = RECIPES["yolov4"].changed(**NARROW).design
+    network = seeded(Card("t", ("a",), (0,), design=design), 0).network
+    with torch.no_grad():
+        return network(torch.zeros(2, 3, 128, 128))[0], network.coder
+
+
 @pytest.mark.parametrize("assigner", ASSIGNERS)
 @settings(max_examples=8)
 @given(seed=seeds)
-def test_a_prediction_answers_for_one_object_near_it(assigner, seed):
+def test_a_prediction_answers_for_one_object_near_it(predicted, assigner, seed):
     rng = np.random.default_rng(seed)
     labels = labels_of(geometry.normalise(random_boxes(rng, 12, 128)), rng.integers(2, size=12))
-    network = seeded(Card("t", ("a",), (0,), design=RECIPES["yolov4"].changed(**NARROW).design), 0)
-    found = network.network(torch.zeros(2, 3, 128, 128))[0]
-    matches = assign(assigner, found, targets_of(labels), network.network.coder)
+    found, coder = predicted
+    matches = assign(assigner, found, targets_of(labels), coder)
     rows, objects = (part[matches.scores > 0].numpy() for part in (matches.rows, matches.objects))
     assert len(set(rows)) == len(rows) and len(set(objects)) >= 9
     assert (rows // found.priors.shape[1] == labels.tiles[objects]).all()
@@ -141,8 +151,29 @@ def test_ciou_by_hand():
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 144), (1, 64, 24)])
-def test_muon_evens_out_singular_values(shape):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_muon_evens_out_singular_values(shape, dtype):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     matrices[:, 0] *= 10
-    values = torch.linalg.svdvals(orthogonalised(matrices, torch.float32))
+    values = torch.linalg.svdvals(orthogonalised(matrices, dtype).float())
     assert values.min() > 0.6 and values.max() < 1.3
+    flat = matrices[:, :1].expand(shape) + 1e-4 * matrices  # rounding must not blow up a low rank
+    assert torch.linalg.svdvals(orthogonalised(flat, dtype).float()).max() < 1.3
+
+
+@pytest.mark.parametrize("name", ["adamw", "sgd"])
+def test_optimisers_step_as_torchs_classes_do(name):
+    schedule = RECIPES["default"].changed(optimiser=name).schedule
+    mine = torch.nn.Conv2d(2, 3, 3, bias=False)
+    theirs, options = deepcopy(mine), {"lr": schedule.rate, "weight_decay": schedule.decay}
+    optimisers = (
+        Optimisers(mine, schedule, Hardware(torch.device("cpu"))),
+        torch.optim.AdamW(theirs.parameters(), **options)
+        if name == "adamw"
+        else torch.optim.SGD(theirs.parameters(), momentum=schedule.momentum, **options),
+    )
+    for gradient in torch.randn(3, *mine.weight.shape):
+        for layer, optimiser in zip((mine, theirs), optimisers, strict=True):
+            layer.weight.grad = gradient.clone()
+            optimiser.step()
+    assert torch.allclose(mine.weight, theirs.weight, atol=1e-6)

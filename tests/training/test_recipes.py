@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -54,20 +55,30 @@ def steps_and_survives_saving(recipe, folder):
     (folder / "model.safetensors").unlink()
 
 
-PARTS_OF_OTHERS = "yolov4-anchors", "yolov4-4", "yolov4-spp3", "yolov4-4-spp4", "s2anet", "large"
+AT_FULL_SIZE = "default", "medium", "s2anet-fourier", "yolov4-4-spp4-obb"  # the rest run narrowed
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in PARTS_OF_OTHERS)) for n in RECIPES]
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in AT_FULL_SIZE)) for n in RECIPES]
 )
 def test_a_recipe_at_full_size_takes_a_step_and_survives_saving(name, tmp_path):
     steps_and_survives_saving(RECIPES[name], tmp_path)
 
 
-@pytest.mark.parametrize("name", ["default", "fcos-csl", "s2anet", "yolov4-anchors"])
-@pytest.mark.parametrize("coder", ["direct", "csl", "fourier"])
+HEADS = "default", "fcos-csl", "s2anet", "yolov4-anchors"
+
+
+@pytest.mark.parametrize(
+    "name, coder",
+    [
+        *product(HEADS, ["direct", "csl", "fourier"]),
+        ("retinanet-csl", "csl"),
+        ("yolov4", "upright"),
+    ],
+)
 def test_every_coder_goes_on_every_head(name, coder, tmp_path):
-    changes = {"coder": coder, "bins": 12, "radius": 2, "backbone": "plain", "width": 0.125}
+    changes = {"coder": coder, "bins": 12, "radius": 2, "backbone": "plain"}
+    changes |= {"width": 0.125, "depth": 0.1}
     steps_and_survives_saving(RECIPES[name].changed(**changes), tmp_path)
 
 
@@ -94,8 +105,8 @@ def test_the_published_schedules():
     shares = [rate_share(yolo, 1000, epoch / 300) for epoch in (49, 51, 101)]
     assert shares == pytest.approx([1, 0.1, 0.01])
     network = built(csl).network
-    groups = [g for o in Optimisers(network, csl.schedule, CPU)._each for g in o.param_groups]
-    slow = {id(weight) for group in groups if group["full"] < 2e-4 for weight in group["params"]}
+    groups = Optimisers(network, csl.schedule, CPU).groups
+    slow = {id(weight) for group in groups if group.full_rate < 2e-4 for weight in group.weights}
     assert slow == set(map(id, network.outputs.angles.parameters()))
 
 

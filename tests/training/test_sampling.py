@@ -16,6 +16,7 @@ from aslant.training.recipe import Feed
 from aslant.training.recipes import RECIPES
 from aslant.training.sampling import Pieces, Sampler
 from aslant.training.tiles import Tiles
+from aslant.training.warping import warp_on_device, warp_on_host
 
 FEED = Feed(crop=128, batch=4, rotation="any", mirror="yes", colour=0)
 CPU = torch.device("cpu")
@@ -70,6 +71,17 @@ def test_pixels_boxes_headings_and_keypoints_move_together(seed):
         shown = ((points > plan.bounds[:, :2]) & (points < plan.bounds[:, 2:])).all(1)
         x, y = points[shown].astype(int).T
         assert shown.any() and pixels[labels.tiles[shown], y, x, 1] == pytest.approx(green, abs=25)
+
+
+@pytest.mark.parametrize("bands", [1, 3, 5])
+def test_the_warp_of_a_gpu_is_that_of_a_cpu(bands):
+    rng = np.random.default_rng(0)
+    images = [rng.integers(0, 256, (side, 90, bands), np.uint8) for side in (1, 70, 200)]
+    tiles = Tiles.of(images, labels_of([(40, 40, 20, 10, 0)] * 2, [1, 2]))
+    plan = Sampler(tiles, replace(FEED, colour=0.5, background=0.5), Design()).draw(rng, 0)
+    staged = Batcher(tiles, CPU, True, False).stage(plan)
+    given = torch.from_numpy(tiles.pixels), staged.places, staged.maps, plan.size, *plan.split
+    assert torch.allclose(warp_on_host(*given), warp_on_device(*given), atol=0.05)
 
 
 def test_an_unturned_piece_is_the_image_itself_with_padding_round_it():

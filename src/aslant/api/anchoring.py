@@ -9,7 +9,8 @@ from aslant.arrays import Floats
 from aslant.errors import LabelError, OptionError
 from aslant.files import PathLike
 from aslant.labels.checks import warn_before_use
-from aslant.training.anchors import STOCK_ANCHORS, anchor_sides, cluster, mean_best_iou
+from aslant.training.anchors import anchor_sides, cluster, mean_best_iou
+from aslant.training.recipes import STOCK_ANCHORS
 
 
 class Anchors(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from aslant.api.deploying import time_graph
 from aslant.api.evaluating import chosen_split, try_model
 from aslant.api.labelling import LabelOptions
 from aslant.api.model import load
@@ -15,7 +16,9 @@ from aslant.api.training import train
 from aslant.api.training_data import TrainingData
 from aslant.errors import OptionError
 from aslant.evaluation import Protocol
+from aslant.export.graph import to_onnx
 from aslant.files import PathLike, as_file_name, atomic
+from aslant.models.outline import weight_count
 from aslant.models.storage import load_detector
 from aslant.objects import Objects
 from aslant.training.loop import Status
@@ -137,9 +140,5 @@ def _recipe(variant: str, settings: Mapping[str, Any]) -> Recipe:
 
 
 def _cost(run: Run, timed: bool) -> tuple[int, float | None]:
-    from aslant.api.deploying import time_graph
-    from aslant.export.graph import to_onnx
-
     detector = load_detector(run.weights)
-    parameters = sum(weight.numel() for weight in detector.parameters())
-    return parameters, time_graph(to_onnx(detector)) if timed else None
+    return weight_count(detector), time_graph(to_onnx(detector)) if timed else None

@@ -9,9 +9,8 @@ import numpy as np
 import onnx
 
 from aslant.api.evaluating import try_model
-from aslant.api.finishing import protocol_for
 from aslant.api.model import Model
-from aslant.api.training_data import TrainingData
+from aslant.api.training_data import TrainingData, protocol_for
 from aslant.arrays import Bytes
 from aslant.card import Card
 from aslant.detection.openvino_runtime import OpenVinoRuntime

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from aslant.api.deploying import Measured, checked_graph, score_graph, time_graph
-from aslant.api.training import in_words, train
-from aslant.api.training_data import TrainingData
+from aslant.api.training import train
+from aslant.api.training_data import TrainingData, in_words
 from aslant.arrays import Bytes
 from aslant.card import Card
 from aslant.detection.grid import ALIGNMENT

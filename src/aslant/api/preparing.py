@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from aslant.api.training_data import TrainingData
 from aslant.api.training_request import PRETRAINED, Request
 from aslant.card import Card
-from aslant.errors import ModelError, OptionError
+from aslant.errors import ModelError, OptionError, TrainingError
 from aslant.models.detector import Detector
 from aslant.training import choices
 from aslant.training.hardware import Hardware
 from aslant.training.loading import Layout, survey
 from aslant.training.recipe import Recipe
-from aslant.training.run import Setup
+from aslant.training.run import Run, Setup
 from aslant.training.starting import inherit, load_backbone, seeded
 
 _UNTUNED_THRESHOLD = 0.25
@@ -46,7 +45,7 @@ def prepare(
             heading=recipe.design.heading or fronts,
             keypoints=points.shape[1] * bool(np.isfinite(points).any()),
         )
-    free = torch.cuda.mem_get_info()[0] if hardware.on_gpu else 0
+    free = hardware.gpu_memory
     recipe = choices.settle(recipe, layout.labels, layout.sizes, card.classes, free, seed)
     feed, epochs = recipe.feed, request.epochs or recipe.schedule.epochs
     an_epoch = layout.sizes.prod(1).sum() / (feed.crop**2 * feed.batch * hardware.processes)
@@ -58,7 +57,11 @@ def prepare(
 
     across = max(card.nms_across_classes, feed.nms)
     card = replace(card, design=recipe.design, nms=feed.nms, nms_across_classes=across)
-    detector = seeded(card, seed)
+    try:
+        detector = seeded(card, seed)
+    except ModelError as error:
+        source = recipe.name if isinstance(request.recipe, Recipe | None) else request.recipe
+        raise ModelError(f"{source}: {error}") from error
     origin, ancestry, terms = _give_start(detector, recipe, start, parent)
     detector.card = replace(
         card,
@@ -68,6 +71,16 @@ def prepare(
     length = steps, 60 * (request.minutes or 0)
     setup = Setup(recipe, detector.card, *length, seed, data.stored_options, data.fingerprint)
     return setup, detector, layout, origin
+
+
+def resumed(setup: Setup, data: TrainingData, run: Run) -> tuple[Detector, Layout]:
+    objects = data.train.objects
+    if data.fingerprint != setup.fingerprint or not set(objects.classes) <= set(setup.card.classes):
+        raise TrainingError(f"{data.train.path}: is not the data that {run.folder} began with")
+    try:
+        return seeded(setup.card, setup.seed), Layout.of(objects, setup.card)
+    except ModelError as error:
+        raise ModelError(f"{run.setup}: {error}") from error
 
 
 def _new_card(name: str, recipe: Recipe, data: TrainingData) -> tuple[Card, Layout]:

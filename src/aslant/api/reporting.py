@@ -10,14 +10,8 @@ from aslant.detection.runtime import BUNDLED
 from aslant.evaluation import Protocol, Trial
 from aslant.files import PathLike, check_targets
 from aslant.imagery import ReadOptions
-from aslant.reports.report import (
-    Entry,
-    Repair,
-    Review,
-    check_report_name,
-    read_history,
-    write_comparison,
-)
+from aslant.reports.report import Entry, Repair, Review, check_report_name, write_comparison
+from aslant.training.metrics import read_history
 
 
 def check_report(path: Path, inputs: Sequence[Path]) -> None:

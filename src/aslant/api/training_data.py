@@ -13,6 +13,7 @@ import numpy as np
 from aslant.api.labelling import LabelOptions, open_dataset
 from aslant.card import Card
 from aslant.errors import ImageError, LabelError, OptionError, warn
+from aslant.evaluation import Protocol, Scores
 from aslant.files import PathLike
 from aslant.geometry import quad_areas
 from aslant.imagery import ReadOptions
@@ -133,6 +134,16 @@ class TrainingData:
         names = repr([objects.classes, [image.name for image in objects.images]]).encode()
         columns = objects.corners.round(2), objects.labels.astype("<i8"), objects.difficulty
         return hashlib.sha256(names + b"".join(map(np.ndarray.tobytes, columns))).hexdigest()[:16]
+
+
+def protocol_for(card: Card) -> Protocol:
+    return Protocol(task=2 if card.design.upright else 1)
+
+
+def in_words(scores: Scores) -> str:
+    return (
+        f"AP50 {100 * scores.ap50:.1f}  AP75 {100 * scores.ap75:.1f}  AP50:95 {100 * scores.ap:.1f}"
+    )
 
 
 def _within(dataset: Dataset, *splits: str) -> Dataset:

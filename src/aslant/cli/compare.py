@@ -9,7 +9,7 @@ from typer import Argument, Option
 import aslant
 from aslant.cli import options
 from aslant.cli.console import say, tell
-from aslant.cli.train import live_status
+from aslant.cli.train import live_status, stoppable
 
 
 def compare(
@@ -43,7 +43,7 @@ def compare(
     """Train variants on one budget, and print their figures side by side."""
     from aslant.training.recipe import parse_settings
 
-    with live_status() as watch:
+    with stoppable(output.exists, "the same command continues the runs"), live_status() as watch:
         comparison = aslant.compare(
             data,
             output,

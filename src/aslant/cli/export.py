@@ -8,7 +8,7 @@ from typer import Argument, Option
 import aslant
 from aslant.cli import options
 from aslant.cli.console import printable, say
-from aslant.cli.train import live_status
+from aslant.cli.train import live_status, stoppable
 from aslant.errors import OptionError
 
 
@@ -43,7 +43,7 @@ def export(
     device: options.Device = "auto",
 ) -> None:
     """Write a model as one ONNX file, checked against the original."""
-    with live_status() as watch:
+    with stoppable(), live_status() as watch:
         done = aslant.export_model(
             model,
             output,

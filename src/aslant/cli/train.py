@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,13 +12,14 @@ from typer import Exit, Option
 
 import aslant
 from aslant.cli import options
-from aslant.cli.console import say, tell
+from aslant.cli.console import progress_bar, say, tell
 from aslant.errors import OptionError
 
 if TYPE_CHECKING:
     from aslant.training.loop import Status
 
 _SECONDS_A_LINE = 30  # where the output is a file or a pipe
+_RESUME = "the same command with --resume continues the run"
 
 
 def train(
@@ -64,35 +65,53 @@ def train(
     chosen: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     if focus:
         chosen["focus"] = list(map(_angle_range, focus))
+    with (
+        stoppable((output / "run.json").exists),
+        live_status() as watch,
+        _until_done("decoding") as decoding,
+    ):
+        aslant.train(
+            data,
+            output,
+            recipe=recipe,
+            start=start,
+            minutes=minutes,
+            epochs=epochs,
+            settings=parse_settings(settings or ()) | chosen,
+            seed=seed,
+            terms=terms,
+            resume=resume,
+            device=device,
+            log=say,
+            watch=watch,
+            decoding=decoding,
+            splits=splits,
+            train_images=train_images,
+            format=format,
+            images=images,
+            class_field=class_field,
+            area=area,
+            heading=heading,
+            **options.reading_options(bands, nodata=nodata),
+        )
+
+
+@contextmanager
+def stoppable(resumable: Callable[[], bool] = bool, advice: str = _RESUME) -> Iterator[None]:
+    """Turns Ctrl-C into one line, with `advice` if there is something to continue."""
     try:
-        with live_status() as watch:
-            aslant.train(
-                data,
-                output,
-                recipe=recipe,
-                start=start,
-                minutes=minutes,
-                epochs=epochs,
-                settings=parse_settings(settings or ()) | chosen,
-                seed=seed,
-                terms=terms,
-                resume=resume,
-                device=device,
-                log=say,
-                watch=watch,
-                splits=splits,
-                train_images=train_images,
-                format=format,
-                images=images,
-                class_field=class_field,
-                area=area,
-                heading=heading,
-                **options.reading_options(bands, nodata=nodata),
-            )
+        yield
     except KeyboardInterrupt:
-        saved = (output / "run.json").exists()
-        tell("stopped" + "; the same command with --resume continues the run" * saved)
+        tell("stopped" + f"; {advice}" * resumable())
         raise Exit(130) from None
+
+
+@contextmanager
+def _until_done(title: str) -> Iterator[Callable[[float], None]]:
+    """A bar that makes way as soon as it is full."""
+    with ExitStack() as stack:
+        update = stack.enter_context(progress_bar(title))
+        yield lambda share: update(share) if share < 1 else stack.close()
 
 
 def _angle_range(text: str) -> tuple[float, float]:

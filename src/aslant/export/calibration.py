@@ -4,16 +4,19 @@ import numpy as np
 
 from aslant.arrays import Bytes
 from aslant.card import PADDING
+from aslant.detection.grid import ALIGNMENT
 from aslant.training.tiles import Tiles
 
 SAMPLES = 64
-_SIZE = 384, 384
+_SIDE = 384
+CALIBRATION_PIXELS = SAMPLES * _SIDE**2
 
 
 def calibration_crops(tiles: Tiles, window: tuple[int, ...] = ()) -> list[Bytes]:
     """Crops round objects of every class in turn, since those drive the highest activations."""
     labels, rng = tiles.labels.take(~tiles.labels.ignored), np.random.default_rng(0)
-    size, classes, crops = np.array(window or _SIZE), np.unique(labels.classes), []
+    fitting = np.minimum(-(-tiles.sizes.max(0) // ALIGNMENT) * ALIGNMENT, _SIDE)
+    size, classes, crops = np.array(window or fitting), np.unique(labels.classes), []
     for label in np.resize(classes, SAMPLES):
         row = rng.choice(np.flatnonzero(labels.classes == label))
         tile = labels.tiles[row]

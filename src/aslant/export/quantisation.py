@@ -59,7 +59,7 @@ def _observe(
             graph.node.append(helper.make_node(operator, [name], [f"{name}.{operator}"]))
             graph.output.add(name=f"{name}.{operator}")
     _keep_needed(graph, list(graph.node))
-    run = in_openvino(probe, samples[0][None].shape)
+    run = in_openvino(probe, samples[0][None].shape, exact=False)
     results = [run({"pixels": pixels[None]}) for pixels in samples]
     means = {
         output.name: np.mean([result[number] for result in results], 0).ravel()

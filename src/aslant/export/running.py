@@ -48,11 +48,11 @@ def _session(content: bytes, options: Any) -> Any:
         return onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
 
 
-def in_openvino(model: onnx.ModelProto, shape: Sequence[int] = ()) -> Running:
-    """With a `shape`, for such pixels only, which is faster."""
+def in_openvino(model: onnx.ModelProto, shape: Sequence[int] = (), exact: bool = True) -> Running:
+    """One `shape` of pixels is faster, as are the 16 bits that it may use if not `exact`."""
     core = openvino.Core()
     read = core.read_model(model.SerializeToString())
     if shape:
         read.reshape({"pixels": list(shape)})
-    compiled = core.compile_model(read, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    compiled = core.compile_model(read, "CPU", {"INFERENCE_PRECISION_HINT": "f32"} if exact else {})
     return lambda feed: compiled(feed).to_tuple()

@@ -1,28 +1,30 @@
 """Anchors by k-means on the widths and heights of boxes, with 1 - IoU as the distance."""
 
+from typing import Any
+
 import numpy as np
 
-from aslant import geometry
 from aslant.arrays import Floats
 
-STOCK_ANCHORS = (
-    *((12, 16), (19, 36), (40, 28)),
-    *((36, 75), (76, 55), (72, 146)),
-    *((142, 110), (192, 243), (459, 401)),
-)
 _MOST_BOXES = 20_000  # more only take longer
 _MOST_ROUNDS = 300
 
 
+def upright_sides(boxes: Floats) -> Floats:
+    """The width and height of the upright box round each."""
+    cos, sin = np.abs(np.cos(boxes[:, 4:])), np.abs(np.sin(boxes[:, 4:]))
+    return boxes[:, 2:4] * cos + boxes[:, 3:1:-1] * sin
+
+
 def anchor_sides(boxes: Floats, upright: bool) -> Floats:
-    bounds = geometry.upright_bounds(geometry.to_corners(boxes))
-    return bounds[:, 2:] - bounds[:, :2] if upright else boxes[:, 2:4]
+    return upright_sides(boxes) if upright else boxes[:, 2:4]
 
 
-def shape_iou(sides: Floats, anchors: Floats) -> Floats:
-    """(N, K): of (N, 2) and (K, 2) boxes with one centre."""
-    shared = np.minimum(sides[:, :1], anchors[:, 0]) * np.minimum(sides[:, 1:], anchors[:, 1])
-    return shared / (sides.prod(1)[:, None] + anchors.prod(1) - shared)
+def shape_iou(sides: Any, anchors: Any) -> Any:
+    """(N, K): of (N, 2) and (K, 2) or (N, K, 2) boxes with one centre, in NumPy or in torch."""
+    width, height, widths, heights = sides[:, :1], sides[:, 1:], anchors[..., 0], anchors[..., 1]
+    shared = width.clip(max=widths) * height.clip(max=heights)
+    return shared / (width * height + widths * heights - shared)
 
 
 def mean_best_iou(sides: Floats, anchors: Floats) -> float:

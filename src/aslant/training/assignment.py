@@ -14,6 +14,7 @@ from torch import Tensor
 from aslant.geometry import paired_iou
 from aslant.models.coding import Coder, turned
 from aslant.models.network import Predictions
+from aslant.training.anchors import shape_iou
 from aslant.training.batches import Targets
 
 _WINDOW = 5
@@ -138,9 +139,7 @@ def _by_shape(found: Predictions, near: Nearby, targets: Targets, coder: Coder) 
 
 
 def _shape_iou(near: Nearby, targets: Targets) -> Tensor:
-    sides, priors = targets.boxes[:, None, 2:4], near.priors[..., 2:4]
-    shared = torch.minimum(sides, priors).prod(2)
-    return shared / (sides.prod(2) + priors.prod(2) - shared)
+    return shape_iou(targets.boxes[:, 2:4], near.priors[..., 2:4])
 
 
 ASSIGNERS: dict[str, Callable[[Predictions, Nearby, Targets, Coder], Bids]] = {

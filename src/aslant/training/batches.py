@@ -10,6 +10,7 @@ from aslant.arrays import Array, Bytes, Ints
 from aslant.models.detector import as_input
 from aslant.training.sampling import Pieces, Plan
 from aslant.training.tiles import Tiles
+from aslant.training.warping import warp_on_device, warp_on_host
 
 _FEWEST_ROWS = 256
 
@@ -94,41 +95,11 @@ class Batcher:
 
     def finish(self, staged: Staged) -> tuple[Tensor, Tensor]:
         """The network's input, and the table of targets."""
+        frame = staged.plan.size, *staged.plan.split
         pixels = self._pixels if staged.pixels is None else staged.pixels
         assert pixels is not None
         pixels, places, maps, table = (
             part.to(self._device, non_blocking=True) for part in (pixels, *staged[2:])
         )
-        size, (x, y) = staged.plan.size, staged.plan.split
-        crops = pixels.new_empty((len(maps) // 4, size, size, pixels.shape[1]), dtype=torch.float32)
-        steps = torch.arange(size, device=self._device, dtype=torch.float32)
-        for quarter in range(4):
-            columns = slice(x, None) if quarter % 2 else slice(x)
-            rows = slice(y, None) if quarter // 2 else slice(y)
-            grid = steps[columns], steps[rows, None]
-            crops[:, rows, columns] = _warp(pixels, places[quarter::4], maps[quarter::4], *grid)
-        return as_input(crops.clamp_(0, 255)), table
-
-
-def _warp(pixels: Tensor, places: Tensor, maps: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Bilinear samples from the flat pixels. `grid_sample` would need tiles of one size."""
-    start, width, height = places.T[..., None, None]
-    a, b, c, d, e, f, gain, saturation = maps.T[..., None, None]
-    across = (a * x + (b * y + c)).clamp_(min=0).clamp_(max=(width - 1).float())
-    down = (d * x + (e * y + f)).clamp_(min=0).clamp_(max=(height - 1).float())
-    left = across.floor().clamp_(max=(width - 2).float())
-    top = down.floor().clamp_(max=(height - 2).float())
-    upper = (top.long() * width).add_(left.long()).add_(start)
-    along, bands = across.sub_(left).flatten(), pixels.shape[1]
-
-    def row_at(index: Tensor) -> Tensor:
-        first, second = (
-            pixels[side:].index_select(0, index.flatten()).T.float() for side in (0, 1)
-        )
-        return torch.lerp(first, second, along)
-
-    values = row_at(upper).lerp_(row_at(upper + width), down.sub_(top).flatten())
-    values = values.unflatten(1, upper.shape)
-    if bands == 3:
-        values = values.lerp_((values[0] + values[1]).add_(values[2]).div_(3), 1 - saturation)
-    return values.mul_(gain).permute(1, 2, 3, 0)
+        warp = warp_on_host if self._device.type == "cpu" else warp_on_device
+        return as_input(warp(pixels, places, maps, *frame)), table

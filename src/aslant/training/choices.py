@@ -16,6 +16,7 @@ _NARROW, _AMPLE, _LONG = 8.0, 32.0, 384.0  # pixels: sides that the network reso
 _UPRIGHT = 0.07  # the sine of twice an angle within two degrees of an axis
 _LEANING = 0.15  # of angles as points on a circle: how far from its centre their mean may lie
 _ANCHORS_A_LEVEL = 3
+_LEAST_BYTES_A_PIXEL = 64  # of a batch, in training
 FEWEST_STEPS = 600
 
 
@@ -55,6 +56,16 @@ def settle(
         count = _ANCHORS_A_LEVEL * len(design.strides)
         recipe = recipe.changed(anchors=cluster(sides, count, feed.clustering, seed).tolist())
     return recipe
+
+
+def require_room(recipe: Recipe, memory: float) -> None:
+    """Refuses a batch that surely does not fit, where the system would kill the job."""
+    batch, crop = recipe.feed.batch, recipe.feed.crop
+    if (needed := batch * crop**2 * _LEAST_BYTES_A_PIXEL) > memory:
+        raise OptionError(
+            f"{batch} crops of {crop} px need over {needed / 1e9:,.1f} GB, and "
+            f"{memory / 1e9:,.1f} GB are free; give a smaller --batch or --crop"
+        )
 
 
 def usual_steps(steps_an_epoch: float, on_gpu: bool, fresh: bool) -> int:

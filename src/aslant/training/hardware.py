@@ -50,6 +50,11 @@ class Hardware:
 
         return psutil.virtual_memory().available / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
+    @property
+    def gpu_memory(self) -> float:
+        """Free bytes; 0 without a GPU."""
+        return torch.cuda.mem_get_info()[0] if self.on_gpu else 0
+
     def agreed(self, value: Value) -> Value:
         """The first process's value."""
         return self.gathered(value)[0]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from aslant.models.detector import Detector
+from aslant.models.storage import floats_of, is_sound
 from aslant.training.batches import Targets
 from aslant.training.hardware import Hardware
 from aslant.training.loss import Loss
@@ -40,7 +41,8 @@ class Learner:
             )
         elif hardware.on_gpu:
             self._step = _Replayed(self._eager_step)
-        self._live, self._averaged = map(_floats, (self._network, self.average.network))
+        self._live = list(floats_of(self._network).values())
+        self._averaged = list(floats_of(self.average.network).values())
 
     def learn(self, images: Tensor, table: Tensor, step: int, progress: float) -> Tensor:
         """Returns the parts of the loss, on the device."""
@@ -64,7 +66,7 @@ class Learner:
         return parts.detach()
 
     def is_finite(self) -> bool:
-        return bool(torch.stack(torch._foreach_norm(self._live)).isfinite().all())
+        return is_sound(self._network)
 
     def state(self) -> dict[str, Tensor]:
         parts = {
@@ -81,10 +83,6 @@ class Learner:
         self._network.load_state_dict(part("live/"))
         self.average.network.load_state_dict(part("average/"))
         self._optimisers.restore(part("optimisers/"))
-
-
-def _floats(network: nn.Module) -> list[Tensor]:
-    return [value for value in network.state_dict().values() if value.is_floating_point()]
 
 
 class _Replayed:

@@ -1,6 +1,6 @@
 """From labelled image files to decoded tiles, as the model will see them in use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -102,6 +102,7 @@ class Layout:
         reading: ReadOptions,
         memory: float,
         scratch: Path | None,
+        progress: Callable[[float], None] = lambda _: None,
     ) -> tuple[Tiles, Card]:
         """The tiles, and the card with what their pixels were like."""
         tiles = Tiles(self.sizes, len(card.bands), self.labels, memory, scratch)
@@ -112,7 +113,8 @@ class Layout:
             jobs = pool.map(
                 lambda cut, first: _decode(cut, reading, tiles, first), self.cuts, firsts
             )
-            for rule, brightness in jobs:
+            for done, (rule, brightness) in enumerate(jobs, 1):
+                progress(done / len(self.cuts))
                 rules.add(rule)
                 means += brightness
         finally:

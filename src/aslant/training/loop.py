@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from aslant.training.batches import Batcher, Staged
 from aslant.training.hardware import Hardware
 from aslant.training.learner import Learner
 from aslant.training.loss import PARTS, Loss
+from aslant.training.metrics import Metrics
 from aslant.training.optimisers import rate_share
-from aslant.training.run import Position, Record, Run, Setup
+from aslant.training.run import Position, Run, Setup
 from aslant.training.sampling import Sampler
 from aslant.training.tiles import Tiles
 
@@ -29,7 +30,7 @@ _SETTLING_STEPS = 2  # the first ones say nothing about the pace
 _VALIDATION_SHARE = 0.03  # of the time
 _LEAST_BETWEEN_VALIDATIONS = 30.0
 _FASTER_IN_USE = 2.0  # pixels a second in validation, over those in training
-_MOST_FOR_FINISHING = 0.25  # of a time budget
+_MOST_FOR_FINISHING = 0.5  # of a time budget
 
 
 class Status(NamedTuple):
@@ -45,81 +46,74 @@ class Status(NamedTuple):
 class Hooks:
     validate: Callable[[Detector], Mapping[str, float]] | None = None
     validation_pixels: float = 0.0
-    finishing_seconds: float = 0.0  # that the caller needs after the loop, besides validation
+    # What the caller needs after the loop, from the seconds of one validation and of one pixel.
+    finishing_seconds: Callable[[float, float], float] = lambda validation, pixel: 0.0
     watch: Callable[[Status], None] = lambda _: None
 
 
-def fit(
-    detector: Detector,
-    tiles: Tiles,
-    setup: Setup,
-    run: Run,
-    hardware: Hardware,
-    hooks: Hooks,
-    started: float | None = None,
-) -> tuple[Detector, Position]:
-    """Trains from the run's checkpoint, if it has one, and returns the averaged detector.
+class Loop:
+    """Trains from the run's checkpoint, if it has one. The result is `learner.average`."""
 
-    A time budget counts from `started`, by the monotonic clock.
-    """
-    loop = _Loop(detector, tiles, setup, run, hardware, hooks, started or time.monotonic())
-    with ExitStack() as stack:
-        stopping = stack.enter_context(_catching_interrupts())
-        if hardware.leads:
-            loop.record = stack.enter_context(run.recording(loop.at.step))
-        loop.go(stack.enter_context(ThreadPoolExecutor(1)), stopping)
-    return loop.learner.average, loop.at
+    metrics: Metrics  # in the leading process
 
-
-class _Loop:
     def __init__(
-        self,
-        detector: Detector,
-        tiles: Tiles,
-        setup: Setup,
-        run: Run,
-        hardware: Hardware,
-        hooks: Hooks,
-        started: float,
+        self, detector: Detector, tiles: Tiles, setup: Setup, run: Run, hardware: Hardware
     ) -> None:
-        self._setup, self._run, self._hardware, self._hooks = setup, run, hardware, hooks
+        self._setup, self._run, self._hardware = setup, run, hardware
         recipe, classes, on_gpu = setup.recipe, setup.card.classes, hardware.on_gpu
         round_classes = [n for n, name in enumerate(classes) if name in recipe.feed.round]
         self._sampler = Sampler(tiles, recipe.feed, recipe.design, round_classes)
-        room = torch.cuda.mem_get_info()[0] / 2 if on_gpu else np.inf
+        room = hardware.gpu_memory / 2 if on_gpu else np.inf
         resident = not tiles.streams and tiles.pixels.nbytes < room
         self._batcher = Batcher(tiles, hardware.device, resident, static=on_gpu)
         loss = Loss(recipe.objective, recipe.design, tiles.labels, len(classes), static=on_gpu)
         self.learner, self.at = Learner(detector, loss, recipe, hardware), Position()
-        self.record: Record = lambda position, values: None
         if hardware.agreed(run.begun):
-            state, self.at = hardware.agreed(run.read_checkpoint() if hardware.leads else None)  # type: ignore[misc]
-            self.learner.restore(state)
+            self._restore()
         elif hardware.leads:
-            run.write_checkpoint(self.learner.state(), self.at)
-            run.write_setup(setup)
-        self._origin = started - self.at.seconds
-        self._saved = self._validated = time.monotonic()
+            run.begin(setup, self.learner.state())
+        if hardware.leads:
+            self.metrics = Metrics(run.metrics, self.at.step)
         self._step_seconds = self._stride = 0.0  # the latter is the progress of one step
+        self._validation_seconds = 0.0  # of the latest
         self._scores: Mapping[str, float] = {}
 
-    def go(self, pool: ThreadPoolExecutor, stopping: threading.Event) -> None:
-        at, steps = self.at, self._setup.steps
-        coming = pool.submit(self._stage, at.step, at.progress)
-        losses, looked, first = [], time.monotonic(), at.step
-        while at.progress < 1:
-            staged = coming.result()
-            after = (at.step + 1) / steps if steps else min(1, at.progress + self._stride)
-            coming = pool.submit(self._stage, at.step + 1, after)
-            losses.append(self.learner.learn(*self._batcher.finish(staged), at.step, at.progress))
-            at.step, at.progress = at.step + 1, after
-            early = at.step - first <= 2 * _SETTLING_STEPS
+    def _restore(self) -> None:
+        hardware, run = self._hardware, self._run
+        state, self.at = hardware.agreed(run.read_checkpoint() if hardware.leads else None)  # type: ignore[misc]
+        try:
+            self.learner.restore(state)
+        except (KeyError, RuntimeError, ValueError) as error:
+            raise TrainingError(f"{run.checkpoint}: does not fit its run's network") from error
+        if not self.learner.is_finite():
+            raise TrainingError(f"{run.checkpoint}: damaged: some weights are not finite")
+
+    def fit(self, hooks: Hooks, started: float) -> None:
+        """A time budget counts from `started`, by the monotonic clock."""
+        self._hooks, self._origin = hooks, started - self.at.seconds
+        self._saved = self._validated = time.monotonic()
+        with _catching_interrupts() as stopping, ThreadPoolExecutor(1) as pool:
+            self._go(pool, stopping)
+        if stopping.is_set():  # it came after the last look, whose checkpoint is written
+            raise KeyboardInterrupt
+
+    def _go(self, pool: ThreadPoolExecutor, stopping: threading.Event) -> None:
+        steps, first = self._setup.steps, self.at.step
+        coming = pool.submit(self._stage, self.at.step, self.at.progress)
+        losses, looked = [], time.monotonic()
+        while self.at.progress < 1:
+            step, progress, staged = self.at.step, self.at.progress, coming.result()
+            after = min(1, (step + 1) / steps if steps else progress + self._stride)
+            coming = pool.submit(self._stage, step + 1, after)
+            losses.append(self.learner.learn(*self._batcher.finish(staged), step, progress))
+            self.at = Position(step := step + 1, after, max(0, time.monotonic() - self._origin))
+            early = step - first <= 2 * _SETTLING_STEPS
             alone_and_stopping = stopping.is_set() and self._hardware.processes == 1
-            if early or at.step % _STEPS_A_LOOK == 0 or after == 1 or alone_and_stopping:
+            if early or step % _STEPS_A_LOOK == 0 or after == 1 or alone_and_stopping:
                 parts = torch.stack(losses).mean(0).tolist()
                 pace = (time.monotonic() - looked) / len(losses)
                 self._step_seconds += (pace - self._step_seconds) * (1 if early else 0.2)
-                self._look(parts, pace, at.step - first > _SETTLING_STEPS, stopping.is_set())
+                self._look(parts, pace, step - first > _SETTLING_STEPS, stopping.is_set())
                 losses, looked = [], time.monotonic()
 
     def _stage(self, step: int, progress: float) -> Staged:
@@ -129,10 +123,10 @@ class _Loop:
 
     def _look(self, parts: list[float], pace: float, settled: bool, stopping: bool) -> None:
         at, setup, now = self.at, self._setup, time.monotonic()
-        at.seconds, feed = now - self._origin, setup.recipe.feed
-        validation = self._hooks.validation_pixels / (feed.batch * feed.crop**2)
-        validation *= self._step_seconds / _FASTER_IN_USE
-        finishing = 2 * validation + self._hooks.finishing_seconds
+        feed = setup.recipe.feed
+        pixel = self._step_seconds / (feed.batch * feed.crop**2) / _FASTER_IN_USE
+        validation = self._validation_seconds or self._hooks.validation_pixels * pixel
+        finishing = self._hooks.finishing_seconds(validation, pixel)
         left = setup.seconds - min(finishing, _MOST_FOR_FINISHING * setup.seconds) - at.seconds
         if setup.steps:
             left = (setup.steps - at.step) * self._step_seconds
@@ -148,17 +142,20 @@ class _Loop:
         speed = feed.batch * self._hardware.processes / pace
         named = {f"loss_{name}": part for name, part in zip(PARTS, parts, strict=True) if part}
         rate = setup.recipe.schedule.rate * rate_share(setup.recipe.schedule, at.step, at.progress)
-        self.record(at, {"loss": sum(parts), **named, "rate": rate, "images_per_second": speed})
         if self._hardware.leads:
             if any(stops) or at.progress == 1 or now - self._saved >= CHECKPOINT_SECONDS:
                 self._run.write_checkpoint(self.learner.state(), at)
                 self._saved = now
+            values = {"loss": sum(parts), **named, "rate": rate, "images_per_second": speed}
+            self.metrics.record(at.step, at.seconds, values)
             gap = max(_LEAST_BETWEEN_VALIDATIONS, validation / _VALIDATION_SHARE)
             due = now - self._validated > gap and left > gap / 2 and not any(stops)
             if due and self._hooks.validate:
+                began = time.monotonic()
                 self._scores = self._hooks.validate(self.learner.average)
                 self._validated = time.monotonic()
-                self.record(at, self._scores)
+                self._validation_seconds = self._validated - began
+                self.metrics.record(at.step, at.seconds, self._scores)
             self._hooks.watch(
                 Status(at.step, at.progress, max(left, 0), sum(parts), speed, self._scores)
             )

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 
 from aslant.design import Design
 from aslant.errors import OptionError, cause_of
-from aslant.typed import Checked, Share, Weight, Within
+from aslant.typed import UNREADABLE, Checked, Share, Weight, Within, settings_text
 
 Degrees = Annotated[float, Within(-90, 90)]
 Zoom = Annotated[float, Within(0.1, 10)]
+MOST_EPOCHS = 1e9
 _GROUPS = ("design", "objective", "schedule", "feed")
 
 
@@ -39,7 +40,7 @@ class Schedule(Checked):
     fall: Literal["linear", "steps"] = "linear"
     angle_rate: Weight = 1.0  # a factor on the rate of an angle branch of its own
     clip: Annotated[float, Within(1e-3)] = 10.0
-    epochs: Annotated[float, Within(0)] = 0.0  # 0, here and below, to choose from the data
+    epochs: Annotated[float, Within(0, MOST_EPOCHS)] = 0.0  # 0, here and below: from the data
     same_model: bool = False  # keep the classes, bands and scale of the model to start from
     head_only: bool = False  # and train only its box head
     quantised: bool = False  # round as INT8 will
@@ -119,7 +120,7 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
     def value_of(text: str) -> Any:
         try:
             return tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             return [value_of(part) for part in text.split(",")] if "," in text else text
 
     settings = {}
@@ -133,6 +134,6 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
 
 def read_toml(path: Path) -> Mapping[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+        return tomllib.loads(settings_text(path))
+    except (OSError, *UNREADABLE) as error:
         raise OptionError(f"{path}: cannot be read as TOML: {cause_of(error)}") from error

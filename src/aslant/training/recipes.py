@@ -5,9 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from aslant.errors import OptionError
-from aslant.training.anchors import STOCK_ANCHORS
 from aslant.training.recipe import Recipe, read_toml
 
+STOCK_ANCHORS = (
+    *((12, 16), (19, 36), (40, 28)),
+    *((36, 75), (76, 55), (72, 146)),
+    *((142, 110), (192, 243), (459, 401)),
+)
 RECIPES: dict[str, Recipe] = {}
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from aslant import geometry
 from aslant.arrays import Array, Floats, Ints
 from aslant.design import Design
+from aslant.training.anchors import upright_sides
 from aslant.training.recipe import Feed
 from aslant.training.tiles import Labels, Tiles
 
@@ -123,7 +124,7 @@ class Sampler:
         quarters = np.array([[0, 0, x, y], [x, 0, size, y], [0, y, x, size], [x, y, size, size]])
         bounds = np.tile(quarters.astype(float), (feed.batch, 1))
         pieces = Pieces(tiles, bounds, points, zooms, turns, mirrors)
-        extents = _extents(pieces.move(anchors).boxes) * ~anywhere[:, None]
+        extents = upright_sides(pieces.move(anchors).boxes) * ~anywhere[:, None]
         # No object is enlarged out of its crop, and the largest of four gets the largest quarter.
         shrink = np.minimum(1, np.maximum(size / extents.max(1).clip(1), np.exp(least) / zooms))
         room = np.argsort(np.argsort((quarters[:, 2:] - quarters[:, :2]).min(1)))
@@ -174,7 +175,7 @@ class Sampler:
         boxes[is_round, 4], labels.headings[is_round] = 0, np.nan
         shown = _shares_inside(boxes, showing)
         if self._design.upright:
-            boxes[:, 2:4], boxes[:, 4] = _extents(boxes), 0
+            boxes[:, 2:4], boxes[:, 4] = upright_sides(boxes), 0
         labels = labels._replace(tiles=owners // 4, ignored=labels.ignored | (shown < WHOLE_ENOUGH))
         return labels.take(shown > 0), showing.bounds[shown > 0]
 
@@ -205,12 +206,6 @@ def _outside(angles: Floats, low: float, high: float) -> Floats:
 
 def _apply(matrices: Floats, vectors: Floats) -> Floats:
     return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
-
-
-def _extents(boxes: Floats) -> Floats:
-    """The width and height of the upright box round each."""
-    cos, sin = np.abs(np.cos(boxes[:, 4:])), np.abs(np.sin(boxes[:, 4:]))
-    return boxes[:, 2:4] * cos + boxes[:, 3:1:-1] * sin
 
 
 def _placed(pieces: Pieces, extents: Floats, sizes: Ints, rng: np.random.Generator) -> Floats:

@@ -7,17 +7,18 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from aslant.card import Card
+from aslant.card import RGB, Card
 from aslant.errors import ModelError, cause_of
 from aslant.models.backbones import Timm
 from aslant.models.detector import Detector
-from aslant.models.storage import narrow_to, read_tensors
+from aslant.models.outline import outline
+from aslant.models.storage import is_sound, narrow_to, read_tensors
 
-_RGB = ("red", "green", "blue")
 _WRAPPERS = ("state_dict", "model", "teacher")  # keys that training scripts keep weights under
 
 
 def seeded(card: Card, seed: int) -> Detector:
+    outline(card)  # refuses one that is too large
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return Detector(card)
@@ -87,7 +88,7 @@ def load_backbone(detector: Detector, checkpoint: str) -> tuple[str, str]:
     if checkpoint:
         given, origin, terms = _read_checkpoint(Path(checkpoint)), Path(checkpoint).name, ""
     else:
-        trained = Timm(design, len(_RGB), pretrained=True).body
+        trained = Timm(design, len(RGB), pretrained=True).body
         given, origin = trained.state_dict(), f"timm/{design.backbone.removeprefix('timm/')}"
         licence = trained.pretrained_cfg.get("license")  # type: ignore[union-attr,operator]
         terms = f"The weights of {origin} are licensed {licence}." if licence else ""
@@ -97,12 +98,14 @@ def load_backbone(detector: Detector, checkpoint: str) -> tuple[str, str]:
     prefix = max(prefixes, key=lambda p: sum(p + name in given for name in mine), default="")
     for name, target in mine.items():
         value = given.get(prefix + name)
-        if value is not None and name == first and value.shape[1] == len(_RGB):
-            value = _for_bands(value, _RGB, detector.card.bands)
+        if value is not None and name == first and value.shape[1] == len(RGB):
+            value = _for_bands(value, RGB, detector.card.bands)
         if value is not None and value.shape == target.shape:
             target.copy_(value)
         elif target.is_floating_point():
             raise ModelError(f"{checkpoint}: has no {name} that fits {design.backbone}")
+    if not is_sound(backbone):
+        raise ModelError(f"{checkpoint or origin}: some of its weights are not finite")
     return origin, terms
 
 

@@ -1,5 +1,6 @@
 """Decoded training images of any size, in one flat array, with their labels."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from aslant.arrays import Array, Bools, Bytes, Floats, Ints
 from aslant.card import PADDING
-from aslant.errors import OutputError
+from aslant.errors import OutputError, cause_of
 
 
 class Labels(NamedTuple):
@@ -48,12 +49,7 @@ class Tiles:
         self.streams = shape[0] * bands > memory
         self.pixels: Bytes
         if self.streams:
-            folder = scratch or Path(tempfile.gettempdir())
-            if shutil.disk_usage(folder).free < shape[0] * bands:  # a mapped file would crash
-                needed = f"{shape[0] * bands / 1e9:.1f} GB"
-                raise OutputError(f"{folder}: the decoded images need {needed} free on its disk")
-            with tempfile.TemporaryFile(dir=folder) as file:
-                self.pixels = np.memmap(file, np.uint8, "w+", shape=shape)
+            self.pixels = _on_disk(shape, scratch or Path(tempfile.gettempdir()))
         else:
             self.pixels = np.empty(shape, np.uint8)
         for tile in range(len(self.sizes)):
@@ -78,3 +74,18 @@ class Tiles:
     @property
     def areas(self) -> Ints:
         return self.sizes.prod(1)
+
+
+def _on_disk(shape: tuple[int, int], folder: Path) -> Bytes:
+    """Its room is taken at once, since a mapped file that meets a full disk ends the process."""
+    size = shape[0] * shape[1]
+    try:
+        if shutil.disk_usage(folder).free < size:
+            raise OSError("its disk has less free")
+        with tempfile.TemporaryFile(dir=folder) as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            return np.memmap(file, np.uint8, "w+", shape=shape)
+    except OSError as error:
+        needed = f"the decoded images need {size / 1e9:.2g} GB"
+        raise OutputError(f"{folder}: {needed}: {cause_of(error)}") from error

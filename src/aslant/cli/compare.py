@@ -6,10 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import aslant
 from aslant.cli import options
 from aslant.cli.console import say, tell
-from aslant.cli.train import live_status, stoppable
+from aslant.cli.train import imported, live_status, stoppable
 
 
 def compare(
@@ -44,7 +43,7 @@ def compare(
     from aslant.training.recipe import parse_settings
 
     with stoppable(output.exists, "the same command continues the runs"), live_status() as watch:
-        comparison = aslant.compare(
+        comparison = imported("compare")(
             data,
             output,
             variants,

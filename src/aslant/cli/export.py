@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import aslant
 from aslant.cli import options
 from aslant.cli.console import printable, say
-from aslant.cli.train import live_status, stoppable
+from aslant.cli.train import imported, live_status, stoppable
 from aslant.errors import OptionError
 
 
@@ -44,7 +43,7 @@ def export(
 ) -> None:
     """Write a model as one ONNX file, checked against the original."""
     with stoppable(), live_status() as watch:
-        done = aslant.export_model(
+        done = imported("export_model")(
             model,
             output,
             size=None if size is None else _sides(size),

@@ -1,5 +1,6 @@
 """aslant train"""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -70,7 +71,7 @@ def train(
         live_status() as watch,
         _until_done("decoding") as decoding,
     ):
-        aslant.train(
+        imported("train")(
             data,
             output,
             recipe=recipe,
@@ -94,6 +95,16 @@ def train(
             heading=heading,
             **options.reading_options(bands, nodata=nodata),
         )
+
+
+def imported(name: str) -> Any:
+    """A call of `aslant` that needs torch. Searching its modules for garbage takes a second."""
+    gc.disable()
+    try:
+        return getattr(aslant, name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

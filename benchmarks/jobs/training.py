@@ -23,8 +23,8 @@ RECIPES = (
 VARIANTS = "coder=direct", "coder=csl"
 
 
-def write_tiles(folder, count, val, **cutting):
-    """In YOLO's format, which the peer reads too. They are spread evenly over the data."""
+def write_tiles(folder, count, val, to="yolo", **cutting):
+    """Spread evenly over the data. YOLO's format is the one that the peer reads too."""
     import aslant
 
     source = common.data_folder() / "dota-tiles/train"
@@ -36,7 +36,7 @@ def write_tiles(folder, count, val, **cutting):
             (split := Path(links, "val" if is_val else "train")).mkdir(exist_ok=True)
             for file in (image, source / "labelTxt" / f"{image.stem}.txt"):
                 (split / file.name).symlink_to(file)
-        aslant.convert(links, folder, "yolo", **cutting)
+        aslant.convert(links, folder, to, **cutting)
 
 
 @kept
@@ -46,7 +46,15 @@ def training_tiles(folder, count):
 
 @kept
 def small_tiles(folder, _):
-    write_tiles(folder / "tiles", 2, 1, tile=128, overlap=0)
+    """Sixteen that hold objects, without the manifest that would join them into scenes."""
+    write_tiles(cut := folder / "cut", 8, 0, to="dota", tile=FEW_STEPS["crop"], overlap=0)
+    labels = [file for file in sorted(cut.rglob("*.txt")) if file.stat().st_size][:16]
+    for number, label in enumerate(labels):
+        split = folder / "tiles" / ("train" if number % 4 else "val")
+        split.mkdir(parents=True, exist_ok=True)
+        for file in cut.rglob(f"{label.stem}.*"):
+            shutil.copy(file, split)
+    shutil.rmtree(cut)
 
 
 @kept

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import aslant
 from aslant.cli import options
 from aslant.cli.console import printable, say
-from aslant.cli.train import live_status
+from aslant.cli.train import imported, live_status, stoppable
 from aslant.errors import OptionError
 
 
@@ -43,8 +42,8 @@ def export(
     device: options.Device = "auto",
 ) -> None:
     """Write a model as one ONNX file, checked against the original."""
-    with live_status() as watch:
-        done = aslant.export_model(
+    with stoppable(), live_status() as watch:
+        done = imported("export_model")(
             model,
             output,
             size=None if size is None else _sides(size),

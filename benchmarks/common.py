@@ -8,7 +8,6 @@ from pathlib import Path
 # Set before any peer is imported.
 os.environ.update(
     CI="true",
-    NNCF_CI="1",
     OPENVINO_TELEMETRY_OPTOUT="1",
     ORT_DISABLE_TELEMETRY="1",
     YOLO_AUTOINSTALL="false",

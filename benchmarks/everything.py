@@ -11,6 +11,7 @@ import os
 import pkgutil
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -58,10 +59,15 @@ def once(job, command):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         answer, start = Path(folder, ".answer"), time.perf_counter()
         words = [*command, answer] if CHILD in command else command
-        environment = os.environ | job.environment
-        process = subprocess.Popen(words, cwd=folder, stdout=log, stderr=log, env=environment)
+        serves, visited = job.visit and CHILD not in command, None
+        streams = {"stdout": subprocess.PIPE if serves else log, "stderr": log, "text": True}
+        process = subprocess.Popen(words, cwd=folder, env=os.environ | job.environment, **streams)
+        if serves:
+            job.visit(process.stdout.readline().strip())
+            visited = time.perf_counter()
+            process.send_signal(signal.SIGINT)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
+        seconds, process.returncode = (visited or time.perf_counter()) - start, status
         if status:
             log.seek(0)
             raise SystemExit(f"{shlex.join(map(str, words))} failed:\n{log.read()[-3000:]}")

@@ -23,7 +23,7 @@ DETECT = """
 import os, aslant
 before = dict(os.environ)
 aslant.demo()
-assert not {k for k in os.environ if "TELEMETRY" in k or "NNCF" in k} - set(before)
+assert not {k for k in os.environ if "TELEMETRY" in k} - set(before)
 """
 QUANTISE = """
 import numpy, aslant.detection.runtime as runtime

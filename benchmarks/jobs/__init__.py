@@ -26,6 +26,7 @@ class Job:
     unit: str = ""
     peers: dict[str, Contender] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
+    visit: Callable[[str], None] | None = None  # for a command that serves: takes its address
 
 
 def kept(fill):

@@ -1,7 +1,6 @@
 """`detect` on every kind of input, with every kind of extra output, and `view`."""
 
 from functools import partial
-from urllib.request import ProxyHandler, build_opener
 
 from common import bare_loop, untrained_peer
 

@@ -15,9 +15,6 @@ from aslant.imagery import Image
 from aslant.imagery.georeference import LON_LAT, geodesics
 
 CUT = 2  # DOTA's difficulty for an object of which too little is inside a tile
-WHOLE_ENOUGH = 0.7  # more than this share inside is enough
-_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
-_SHORT = 3e-4  # radians of longitude and latitude; about 2 km
 _COLUMNS = (
     "corners",
     "labels",
@@ -225,38 +222,11 @@ class Objects:
         longitudes -= 360 * np.floor((longitudes[:, :1] + 180) / 360)
         longitudes -= 360 * np.round((longitudes - longitudes[:, :1]) / 360)
         a, b, c, d = lon_lat.transpose(1, 0, 2)
-        forward, along = _short_geodesics((c + d) / 2, (a + b) / 2)
-        sideways, across = _short_geodesics((d + a) / 2, (b + c) / 2)
+        forward, along = geodesics((c + d) / 2, (a + b) / 2)
+        sideways, across = geodesics((d + a) / 2, (b + c) / 2)
         axis = np.where(along >= across, forward, sideways) % 180
         bearing = np.where(np.isnan(self.headings), axis, forward)
         return Measures(lon_lat, np.maximum(along, across), np.minimum(along, across), bearing)
-
-
-def _short_geodesics(start: Floats, end: Floats) -> tuple[Floats, Floats]:
-    """`geodesics`, by Gauss's mid-latitude formula where that is right to a millimetre."""
-    east, north = np.radians(end - start).T
-    latitude = np.radians(start[:, 1]) + north / 2
-    sin = np.sin(latitude)
-    squared = 1 - _ECCENTRICITY_SQUARED * sin * sin
-    radius = _EQUATOR_RADIUS / np.sqrt(squared)
-    x, y = radius * np.cos(latitude) * east, radius * (1 - _ECCENTRICITY_SQUARED) / squared * north
-    bearings, metres = np.degrees(np.arctan2(x, y) - east * sin / 2), np.sqrt(x * x + y * y)
-    bearings[bearings < 0] += 360
-    if (far := np.abs(east) + np.abs(north) > _SHORT).any():
-        bearings[far], metres[far] = geodesics(start[far], end[far])
-    return bearings, metres
-
-
-def shares_inside(corners: Floats, bounds: Floats) -> Floats:
-    """The share of each object's area that lies in its (N, 4) bounds, or in the one given.
-
-    For an object without area it is 1 or 0, by its centre.
-    """
-    bounds = np.broadcast_to(bounds, (len(corners), 4))
-    areas, centres = np.abs(geometry.quad_areas(corners)), corners.mean(1)
-    shared = geometry.shared_areas(corners, geometry.bounds_to_corners(bounds))
-    holds = ((centres >= bounds[:, :2]) & (centres <= bounds[:, 2:])).all(1)
-    return np.divide(shared, areas, out=holds.astype(float), where=areas > 1e-9).round(9)
 
 
 def group_rows(ids: Ints, count: int) -> list[Ints]:

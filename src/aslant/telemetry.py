@@ -1,11 +1,11 @@
-"""Keeps OpenVINO, NNCF and ONNX Runtime from reporting usage to their makers."""
+"""Keeps OpenVINO and ONNX Runtime from reporting usage to their makers."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
 
-_OPT_OUTS = ("OPENVINO_TELEMETRY_OPTOUT", "NNCF_CI", "ORT_DISABLE_TELEMETRY")
+_OPT_OUTS = ("OPENVINO_TELEMETRY_OPTOUT", "ORT_DISABLE_TELEMETRY")
 _lock = RLock()
 
 

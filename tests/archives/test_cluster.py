@@ -19,7 +19,7 @@ from helpers import UTM, write_raster
 
 import aslant
 from aslant.cli import main
-from aslant.detection.runtime import BUNDLED
+from aslant.detection.model_files import BUNDLED
 from aslant.errors import ClusterError, ImageError
 
 TILED = {"tiled": True, **UTM}

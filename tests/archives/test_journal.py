@@ -19,7 +19,7 @@ from helpers import UTM, write_raster
 
 import aslant
 from aslant.detection.journal import Journal, SceneResult
-from aslant.detection.runtime import BUNDLED, load_runtime
+from aslant.detection.model_files import BUNDLED, load_runtime
 from aslant.detection.scan import Scan
 from aslant.detection.stamps import Stamp, stamp_of
 from aslant.errors import OptionError, OutputError

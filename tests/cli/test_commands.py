@@ -9,7 +9,7 @@ import pytest
 from helpers import UTM, write_raster
 from PIL import Image
 
-from aslant.detection.runtime import BUNDLED
+from aslant.detection.model_files import BUNDLED
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from trials import between, labelled, predicted
 from aslant import evaluate
 from aslant.evaluation import Protocol
 from aslant.imagery import Image
-from aslant.reports.report import Repair, write_report
+from aslant.reports.report import Entry, Repair, write_report
 
 HOSTILE = "<script>alert(1)</script>", '../x"><img src=x>'
 
@@ -96,7 +96,7 @@ def test_a_run_folder_brings_its_curves(aslant, model, drawn):
 def test_the_command_survives_a_shell(tmp_path):
     options = {"class_field": "a b", "heading": True, "format": None, "bands": [3, 2, 1]}
     repair = Repair("it's $here", "runs/a.safetensors", options)
-    [review] = write_report(tmp_path / "r.html", [withheld()], Protocol(), repair=repair)
+    [review] = write_report(tmp_path / "r.html", [Entry(withheld(), repair=repair)], Protocol())
     assert shlex.split(read(tmp_path / "r.html")[0].findtext(".//pre")) == [
         *("aslant", "train", "it's $here", "-o", str(Path("runs/a-repaired"))),
         *("--from", "runs/a.safetensors", "--focus=30:60"),
@@ -114,7 +114,7 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(tmp_path):
     found, truth = (replace(side, images=images) for side in (trial.found, trial.truth))
     trials = [replace(trial, name=name, found=found, truth=truth) for name in HOSTILE]
     history, report = [{"step": 1, f"loss_{HOSTILE[0]}": 1}], tmp_path / "r.html"
-    write_report(report, trials, Protocol(), history=history, repair=Repair(*HOSTILE))
+    write_report(report, [Entry(t, None, history, Repair(*HOSTILE)) for t in trials], Protocol())
     complaints, requests = [], []
     with browsing.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()

@@ -16,7 +16,7 @@ from PIL import Image
 import aslant
 from aslant.api.deploying import checked_graph
 from aslant.card import Card
-from aslant.detection.runtime import BUNDLED
+from aslant.detection.model_files import BUNDLED
 from aslant.detection.torch_runtime import TorchRuntime
 from aslant.errors import ModelError, OptionError, OutputError
 from aslant.export import slimming

@@ -9,7 +9,9 @@ from rasterio.enums import ColorInterp
 from rasterio.shutil import copy as copy_raster
 
 from aslant.errors import ImageError
+from aslant.imagery import Image as Described
 from aslant.imagery import ReadOptions, Scene, Window, gdal_settings, open_source
+from aslant.imagery.headers import describe, describe_all
 
 PIXELS = np.random.default_rng(0).integers(1, 255, (40, 60, 3), np.uint8)
 
@@ -158,3 +160,20 @@ def test_resampled_windows_join_without_seams(scale):
     window = Window(32, 16, 80, 9999)
     part, _ = scene.render(window, scene.fetch(window))
     assert np.abs(part.astype(int) - whole[window.slices]).max() <= 1
+
+
+@pytest.mark.parametrize("side_file", ["a.jgw", "a.JGW", "a.jpgw", "a.wld"])
+def test_a_world_file_places_a_photo(tmp_path, side_file):
+    Image.fromarray(PIXELS).save(path := tmp_path / "a.jpg")
+    assert describe_all([Described("a", path)], georeference=True)[0][0].georeference is None
+    (tmp_path / side_file).write_text("2\n0\n0\n-2\n101\n499\n")
+    for image in (describe(path), describe_all([Described("a", path)], georeference=True)[0][0]):
+        assert image.georeference.transform[:6] == (2, 0, 100, 0, -2, 500)
+
+
+def test_a_jpeg_keeps_the_mask_that_gdal_gave_it(tmp_path):
+    expected = np.arange(40 * 60).reshape(40, 60) % 7 > 0
+    with rasterio.open(write_raster(tmp_path / "a.tif", PIXELS), "r+") as file:
+        file.write_mask(expected)
+    copy_raster(tmp_path / "a.tif", tmp_path / "b.jpg", driver="JPEG")
+    assert np.array_equal(read(tmp_path / "b.jpg").valid, expected)

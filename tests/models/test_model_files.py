@@ -12,8 +12,8 @@ from helpers import share_found
 
 import aslant
 from aslant.card import Card
-from aslant.detection import runtime
-from aslant.detection.runtime import BUNDLED
+from aslant.detection import model_files
+from aslant.detection.model_files import BUNDLED
 from aslant.errors import ModelError
 from aslant.models.storage import load_detector, read_tensors, save_detector, write_tensors
 
@@ -61,10 +61,10 @@ def test_cuda_is_chosen_and_agrees(model, drawn):
 
 
 def test_auto_asks_torch_for_cuda_when_it_is_present(monkeypatch):
-    monkeypatch.setattr(runtime, "_cuda_present", lambda: True)
+    monkeypatch.setattr(model_files, "_cuda_present", lambda: True)
     monkeypatch.setattr("aslant.detection.torch_runtime.TorchRuntime", lambda *given: given)
-    assert runtime.load_runtime("aerial") == (AERIAL / "model.safetensors", "cuda")
-    assert runtime.load_runtime(AERIAL / "model.onnx").device == "cpu"
+    assert model_files.load_runtime("aerial") == (AERIAL / "model.safetensors", "cuda")
+    assert model_files.load_runtime(AERIAL / "model.onnx").device == "cpu"
 
 
 @pytest.mark.parametrize("instructions", ["AVX2", "AVX512_CORE"])

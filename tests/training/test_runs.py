@@ -17,10 +17,12 @@ from PIL import Image
 
 import aslant
 from aslant import geometry
+from aslant.api.evaluating import chosen_split, try_model
 from aslant.api.training_data import TrainingData
 from aslant.card import PADDING, Card
 from aslant.cli import main
 from aslant.errors import LabelError, OptionError, OutputError, TrainingError
+from aslant.evaluation.thresholds import best_thresholds
 from aslant.imagery import ReadOptions
 from aslant.models.storage import load_detector, read_tensors
 from aslant.training import loop
@@ -46,7 +48,11 @@ def test_drawn_data_is_learnt_with_its_heading(bar_run, bar_data, tmp_path):
     assert scores.ap50 > 0.95 and scores.ap75 > 0.6 and scores.heading_accuracy > 0.9
     found = aslant.load(run).detect(unseen)
     assert aslant.load(run).path.suffix == ".onnx" and 60 <= len(found) <= 68
-    assert run.card.directed == ("bar",) and run.card.thresholds != (0.25,)
+    assert run.card.directed == ("bar",)
+    trial = try_model(
+        aslant.load(run.folder / "model.safetensors"), chosen_split(bar_data, {}, "val")
+    )
+    assert run.card.thresholds == pytest.approx((best_thresholds(trial)["bar"],), abs=0.02)
     assert (run.card.data, run.card.terms) == ((bar_data.name,), "")
     assert "random weights" in "".join(lines) and "rotation any" in "".join(lines)
     rows = [json.loads(line) for line in (run.folder / "metrics.jsonl").read_text().splitlines()]

@@ -8,7 +8,7 @@ import shapely
 from aslant import geometry
 from aslant.errors import OptionError
 from aslant.imagery.georeference import LON_LAT
-from aslant.labels.formats.map_output import common_crs
+from aslant.labels.formats.map_output import common_crs, numeric_fields
 from aslant.objects import Objects
 
 
@@ -16,18 +16,13 @@ def as_geodataframe(objects: Objects) -> Any:
     import geopandas
 
     crs, corners = None, objects.corners
-    lon_lat, length, width, bearing = objects.measures
     if any(image.georeference for image in objects.images):
         crs = common_crs(objects.images)
-        corners = lon_lat if crs == LON_LAT else objects.map_corners()
+        corners = objects.measures.lon_lat if crs == LON_LAT else objects.map_corners()
     fields = {
         "image": np.array([image.name for image in objects.images], object)[objects.image_ids],
         "class": objects.names,
-        "score": objects.scores,
-        "heading": objects.headings,
-        "length_m": length,
-        "width_m": width,
-        "bearing_deg": bearing,
+        **{name: values for name, (_, values) in numeric_fields(objects).items()},
     }
     return geopandas.GeoDataFrame(fields, geometry=shapely.polygons(corners), crs=crs)
 

@@ -21,8 +21,9 @@ from aslant.labels.formats.map_output import geojson_parts
 from aslant.labels.writing import Output
 from aslant.objects import Objects
 from aslant.reports.crops import check_crops_folder, crop_names, write_crops
-from aslant.reports.preview import drawn_on, preview_files, with_legend, write_preview
-from aslant.reports.sheet import side_by_side, with_caption
+from aslant.reports.markings import with_caption, with_legend
+from aslant.reports.pictures import side_by_side
+from aslant.reports.preview import drawn_on, preview_files, write_preview
 
 _NOTEBOOK_SIDE, _NOTEBOOK_IMAGES, _NOTEBOOK_COLUMNS = 1024, 6, 3
 

@@ -69,7 +69,7 @@ def evaluate(
     HTML file to write. `split`, `task`, `eleven_points` and `tiles` are the command's options.
     Further keywords are those of `read_labels`, or go to `Model.detect`.
     """
-    scores = compare(data, _listed(model), _listed(predictions), **options).scores
+    scores = evaluate_all(data, _listed(model), _listed(predictions), **options).scores
     several = len(scores) > 1 or any(isinstance(g, list | tuple) for g in (model, predictions))
     return scores if several else next(iter(scores.values()))
 
@@ -78,7 +78,7 @@ def _listed(given: Any) -> Sequence[Any]:
     return given if isinstance(given, list | tuple) else [] if given is None else [given]
 
 
-def compare(
+def evaluate_all(
     data: PathLike,
     models: Sequence[Model | PathLike],
     predictions: Sequence[PathLike],

@@ -13,7 +13,7 @@ from aslant.api.training_data import TrainingData, in_words
 from aslant.arrays import Bytes
 from aslant.card import Card
 from aslant.detection.grid import ALIGNMENT
-from aslant.detection.runtime import weights_file
+from aslant.detection.model_files import weights_file
 from aslant.errors import ModelError, OptionError, OutputError
 from aslant.export import slimming
 from aslant.export.calibration import SAMPLES, calibration_crops

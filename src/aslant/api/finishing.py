@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from aslant.files import PathLike
 from aslant.models.detector import Detector
 from aslant.models.storage import save_detector
 from aslant.objects import Objects
-from aslant.reports.report import Repair, write_report
+from aslant.reports.report import Entry, Repair, write_report
 from aslant.training.loop import Loop
 from aslant.training.run import Run, Setup
 from aslant.training.tiles import Tiles
@@ -108,9 +107,8 @@ class Finisher:
         card, run = self.setup.card, self.run
         given = {k: v for k, v in self.data.stored_options.items() if k not in _OF_THIS_RUN}
         repair = None if isinstance(source, Objects) else Repair(source, run.folder, given)
-        options: dict[str, Any] = {"history": history, "repair": repair}
-        options["reading"] = self.data.pixel_options(card)
-        for line in write_report(run.report, [trial], protocol_for(card), **options)[0].advice:
+        entry = Entry(trial, self.data.pixel_options(card), history, repair)
+        for line in write_report(run.report, [entry], protocol_for(card))[0].advice:
             self.say(line)
         self.say(f"report    {run.report}")
 

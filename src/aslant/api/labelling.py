@@ -19,7 +19,7 @@ from aslant.labels.summary import Summary, summarise
 from aslant.labels.tiling import Tiling, cut_into_tiles
 from aslant.labels.writing import Output
 from aslant.objects import Objects
-from aslant.reports.preview import check_picture_name
+from aslant.reports.pictures import check_picture_name
 from aslant.reports.sheet import write_sheet
 
 

@@ -12,8 +12,9 @@ from aslant.card import Card
 from aslant.detection.crew import Crew
 from aslant.detection.inputs import list_inputs
 from aslant.detection.journal import Journal
+from aslant.detection.model_files import ModelFile, load_runtime
 from aslant.detection.pipeline import Outcome, Progress, detect_scenes
-from aslant.detection.runtime import ModelFile, Runtime, load_runtime
+from aslant.detection.runtime import Runtime
 from aslant.detection.settings import OVERLAP, Settings
 from aslant.detection.stamps import job_digest
 from aslant.errors import ClusterError, OptionError, warn

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from aslant.api.model import Model
-from aslant.detection.runtime import BUNDLED
+from aslant.detection.model_files import BUNDLED
 from aslant.evaluation import Protocol, Trial
 from aslant.files import PathLike, check_targets
 from aslant.imagery import ReadOptions
-from aslant.reports.report import Entry, Repair, Review, check_report_name, write_comparison
+from aslant.reports.report import Entry, Repair, Review, check_report_name, write_report
 from aslant.training.metrics import read_history
 
 
@@ -40,7 +40,7 @@ def report_on(
         start = _starting_point(model.path, in_run)
         repair = Repair(data, start, {**label_options, **pixels}) if start else None
         entries.append(Entry(trial, ReadOptions(model.card.bands, **pixels), history, repair))
-    return write_comparison(path, entries, protocol)
+    return write_report(path, entries, protocol)
 
 
 def _starting_point(file: Path, in_run: bool) -> PathLike | None:

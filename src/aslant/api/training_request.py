@@ -7,7 +7,7 @@ from typing import Any
 
 from aslant.card import Card
 from aslant.design import Design
-from aslant.detection.runtime import weights_file
+from aslant.detection.model_files import weights_file
 from aslant.errors import OptionError
 from aslant.files import PathLike
 from aslant.models.detector import Detector

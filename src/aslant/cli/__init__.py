@@ -8,7 +8,7 @@ import typer
 
 from aslant.cli.anchors import anchors
 from aslant.cli.compare import compare
-from aslant.cli.console import show_warning, tell
+from aslant.cli.console import show_warning, stoppable, tell
 from aslant.cli.convert import convert
 from aslant.cli.demo import demo
 from aslant.cli.detect import detect
@@ -40,7 +40,7 @@ for command in (
     anchors,
     compare,
 ):
-    app.command()(command)
+    app.command()(stoppable()(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,4 +67,7 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="aslant")
         except AslantError as error:
             tell(f"error: {error}")
+            sys.exit(1)
+        except MemoryError:
+            tell("error: out of memory; finished scenes and checkpoints are kept")
             sys.exit(1)

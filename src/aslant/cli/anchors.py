@@ -16,7 +16,7 @@ def anchors(
         bool, Option("--oriented", help="Long and short sides, not upright boxes.")
     ] = False,
     scale: Annotated[float, Option(help="By which training will enlarge the images.")] = 1.0,
-    seed: int = 0,
+    seed: Annotated[int, Option(help="For the first anchors.")] = 0,
     format: options.LabelFormat = None,
     images: options.Images = None,
     class_field: options.ClassField = None,

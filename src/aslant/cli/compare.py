@@ -7,17 +7,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from aslant.cli import options
-from aslant.cli.console import say, tell
-from aslant.cli.train import imported, live_status, stoppable
+from aslant.cli.console import say, stoppable, tell
+from aslant.cli.running import imported, live_status
 
 
 def compare(
     data: options.Data,
     variants: Annotated[
         list[str],
-        Argument(
-            metavar="VARIANT...", help='A recipe and its changes, such as "fcos-csl bins=90".'
-        ),
+        Argument(metavar="VARIANT", help='A recipe and its changes, such as "fcos-csl bins=90".'),
     ],
     output: Annotated[
         Path, Option("--output", "-o", help="A folder for the runs; finished ones are kept.")

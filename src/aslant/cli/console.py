@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from typer import Exit
+
 _PATIENCE = 1.0  # seconds of work before a progress bar appears
 
 
@@ -58,3 +60,13 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
     with ExitStack() as stack:
         yield update
+
+
+@contextmanager
+def stoppable(resumable: Callable[[], bool] = bool, advice: str = "") -> Iterator[None]:
+    """Turns Ctrl-C into one line, with `advice` if there is something to continue."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell("stopped" + f"; {advice}" * resumable())
+        raise Exit(130) from None

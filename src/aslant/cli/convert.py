@@ -25,7 +25,7 @@ def convert(
     ] = None,
     tile: Annotated[int | None, Option(help="Cut scenes into tiles of so many pixels.")] = None,
     overlap: Annotated[
-        int | None, Option(help="[default: 200, or a quarter of a small tile]")
+        int | None, Option(help="Of tiles. [default: 200, or a quarter of a small tile]")
     ] = None,
     scales: Annotated[
         str | None, Option(metavar="0.5,1", help="Cut at each of these scales.")

@@ -10,7 +10,7 @@ from aslant.cli.console import plural, print_counts, printable, progress_bar, te
 
 
 def detect(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT", help="Images, or folders of them.")],
     output: Annotated[
         Path,
         Option(

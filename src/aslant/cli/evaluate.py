@@ -26,7 +26,9 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a page that shows what goes wrong.")
     ] = None,
-    split: Annotated[str | None, Option(help="[default: the first of val, test and train]")] = None,
+    split: Annotated[
+        str | None, Option(help="To score on. [default: the first of val, test and train]")
+    ] = None,
     task: Annotated[int, Option(help="1 for oriented boxes, 2 for upright ones.")] = 1,
     eleven_points: Annotated[
         bool, Option("--11-point", help="11-point AP, as the DOTA server reports.")
@@ -54,7 +56,7 @@ def evaluate(
         bands, nodata=nodata, scale=scale, window=window, overlap=overlap
     )
     with progress_bar("Detecting") as progress:
-        scores, advice = evaluating.compare(
+        scores, advice = evaluating.evaluate_all(
             data,
             [load(model, device) for model in models or ()],
             predictions or (),

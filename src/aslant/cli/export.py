@@ -7,13 +7,17 @@ from typer import Argument, Option
 
 from aslant.cli import options
 from aslant.cli.console import printable, say
-from aslant.cli.train import imported, live_status, stoppable
+from aslant.cli.running import imported, live_status
 from aslant.errors import OptionError
 
 
 def export(
-    model: Annotated[str, Argument(help="A bundled name, a run folder or a .safetensors file.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx")],
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A bundled name, a run folder or a .safetensors file.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")
+    ],
     size: Annotated[
         str | None, Option(metavar="WxH", help="A static shape, for edge compilers.")
     ] = None,
@@ -42,7 +46,7 @@ def export(
     device: options.Device = "auto",
 ) -> None:
     """Write a model as one ONNX file, checked against the original."""
-    with stoppable(), live_status() as watch:
+    with live_status() as watch:
         done = imported("export_model")(
             model,
             output,

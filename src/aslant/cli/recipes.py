@@ -7,7 +7,9 @@ from typer import Argument
 
 
 def recipes(
-    name: Annotated[str | None, Argument(help="Print this one's settings, as TOML.")] = None,
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="Print this one's settings, as TOML.")
+    ] = None,
 ) -> None:
     """List the recipes that `train` takes."""
     from aslant.training.recipes import RECIPES, find_recipe

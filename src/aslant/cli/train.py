@@ -1,25 +1,17 @@
 """aslant train"""
 
-import gc
-import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
-import aslant
 from aslant.cli import options
-from aslant.cli.console import progress_bar, say, tell
+from aslant.cli.console import progress_bar, say, stoppable
+from aslant.cli.running import imported, live_status
 from aslant.errors import OptionError
 
-if TYPE_CHECKING:
-    from aslant.training.loop import Status
-
-_SECONDS_A_LINE = 30  # where the output is a file or a pipe
 _RESUME = "the same command with --resume continues the run"
 
 
@@ -40,7 +32,7 @@ def train(
         float | None, Option(help="Enlarge images by this factor. [default: by the objects]")
     ] = None,
     crop: Annotated[int | None, Option(help="In pixels. [default: by the objects]")] = None,
-    batch: Annotated[int | None, Option(help="[default: by the hardware]")] = None,
+    batch: Annotated[int | None, Option(help="Crops a step. [default: by the hardware]")] = None,
     rotation: Annotated[
         str | None, Option(help="any, quarter, half or none. [default: by the labels]")
     ] = None,
@@ -48,7 +40,7 @@ def train(
         list[str] | None,
         Option(metavar="LOW:HIGH", help="Fine-tune the box head on this range of angles."),
     ] = None,
-    seed: Annotated[int | None, Option(help="[default: 0]")] = None,
+    seed: Annotated[int | None, Option(help="For the weights and the crops. [default: 0]")] = None,
     terms: Annotated[str, Option(help="The data's terms of use, to store in the model.")] = "",
     format: options.LabelFormat = None,
     images: options.Images = None,
@@ -67,7 +59,7 @@ def train(
     if focus:
         chosen["focus"] = list(map(_angle_range, focus))
     with (
-        stoppable((output / "run.json").exists),
+        stoppable((output / "run.json").exists, _RESUME),
         live_status() as watch,
         _until_done("decoding") as decoding,
     ):
@@ -97,26 +89,6 @@ def train(
         )
 
 
-def imported(name: str) -> Any:
-    """A call of `aslant` that needs torch. Searching its modules for garbage takes a second."""
-    gc.disable()
-    try:
-        return getattr(aslant, name)
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@contextmanager
-def stoppable(resumable: Callable[[], bool] = bool, advice: str = _RESUME) -> Iterator[None]:
-    """Turns Ctrl-C into one line, with `advice` if there is something to continue."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        tell("stopped" + f"; {advice}" * resumable())
-        raise Exit(130) from None
-
-
 @contextmanager
 def _until_done(title: str) -> Iterator[Callable[[float], None]]:
     """A bar that makes way as soon as it is full."""
@@ -131,40 +103,3 @@ def _angle_range(text: str) -> tuple[float, float]:
     except ValueError as error:
         raise OptionError(f"--focus takes degrees such as 30:60, not {text!r}") from error
     return low, high
-
-
-def _line(status: "Status") -> str:
-    scores = status.scores
-    latest = f"  AP50 {100 * scores['ap50']:.1f}" if scores else ""
-    return (
-        f"{status.progress:4.0%}  {timedelta(seconds=round(status.seconds_left))} left  "
-        f"step {status.step:,}  loss {status.loss:.2f}  "
-        f"{status.images_per_second:,.0f} images/s{latest}"
-    )
-
-
-@contextmanager
-def live_status() -> Iterator[Callable[["Status"], None]]:
-    """A bar on a terminal, and elsewhere a line now and then."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress
-
-    bar = Progress(
-        BarColumn(20), "{task.description}", console=Console(stderr=True), transient=True
-    )
-    task, told = bar.add_task("", total=1), time.monotonic()
-
-    def watch(status: "Status") -> None:
-        nonlocal told
-        if sys.stderr.isatty():
-            bar.update(task, completed=status.progress, description=_line(status))
-            (bar.start if status.progress < 1 else bar.stop)()
-        elif time.monotonic() - told > _SECONDS_A_LINE:
-            tell(_line(status))
-            told = time.monotonic()
-
-    try:
-        yield watch
-    finally:
-        if bar.live.is_started:
-            bar.stop()

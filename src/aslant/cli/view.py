@@ -15,7 +15,7 @@ def view(
     ],
     detections: Annotated[
         Path | None,
-        Argument(metavar="[DETECTIONS]", help="Any tool's results. Without them, the model runs."),
+        Argument(metavar="DETECTIONS", help="Any tool's results. Without them, the model runs."),
     ] = None,
     labels: Annotated[
         Path | None,
@@ -27,7 +27,9 @@ def view(
     score: Annotated[
         float | None, Option(help="Where the slider starts. [default: the model's thresholds]")
     ] = None,
-    port: Annotated[int, Option(help="[default: a free one]", show_default=False)] = 0,
+    port: Annotated[
+        int, Option(help="To listen on. [default: a free one]", show_default=False)
+    ] = 0,
     browser: Annotated[bool, Option(help="Open the page, or only print its address.")] = True,
     format: options.LabelFormat = None,
     class_field: options.ClassField = None,

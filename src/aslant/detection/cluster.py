@@ -17,7 +17,7 @@ from aslant.detection import worker
 from aslant.detection.crew import Task, Tasks
 from aslant.detection.inputs import from_anywhere
 from aslant.detection.merging import Sightings
-from aslant.detection.runtime import ModelFile
+from aslant.detection.model_files import ModelFile
 from aslant.detection.scan import Scan
 from aslant.detection.settings import Settings
 from aslant.errors import ClusterError, ImageError, cause_of, warn

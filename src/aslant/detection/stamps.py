@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import shapely
 
 from aslant.card import Card
-from aslant.detection.runtime import ModelFile
+from aslant.detection.model_files import ModelFile
 from aslant.detection.settings import Settings
 from aslant.errors import ImageError
 from aslant.imagery import IMAGE_SUFFIXES

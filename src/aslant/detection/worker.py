@@ -12,7 +12,8 @@ from typing import Any
 
 from aslant.detection.grid import Grid
 from aslant.detection.merging import Sightings
-from aslant.detection.runtime import Infer, ModelFile, Runtime, load_runtime
+from aslant.detection.model_files import ModelFile, load_runtime
+from aslant.detection.runtime import Infer, Runtime
 from aslant.detection.scan import Scan
 from aslant.detection.settings import Settings
 from aslant.errors import AslantError, ImageError

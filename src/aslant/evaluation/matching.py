@@ -28,7 +28,8 @@ class Matches:
     def of(found: Objects, truth: Objects, upright: bool, origin: str) -> "Matches":
         """Messages call the predictions `origin`."""
         if truth.difficult.all():
-            raise LabelError(f"{truth.images[0]}: the labels hold no objects to score against")
+            where = truth.images[0] if truth.images else origin
+            raise LabelError(f"{where}: the labels hold no objects to score against")
         given, found = len(found), align(found, truth, origin)
         classes = group_rows(found.labels, len(truth.classes))
         # The devkit's sort, so that ties fall as they do there.

@@ -16,11 +16,20 @@ from aslant.geometry.boxes import (
 )
 from aslant.geometry.conventions import CONVENTIONS, from_convention, to_convention
 from aslant.geometry.overlap import iou, paired_iou, sparse_iou
-from aslant.geometry.quads import clockwise, quad_areas, shared_areas, sparse_quad_iou, untangle
+from aslant.geometry.quads import (
+    WHOLE_ENOUGH,
+    clockwise,
+    quad_areas,
+    shared_areas,
+    shares_inside,
+    sparse_quad_iou,
+    untangle,
+)
 from aslant.geometry.suppression import nms
 
 __all__ = [
     "CONVENTIONS",
+    "WHOLE_ENOUGH",
     "bounds_to_corners",
     "clockwise",
     "from_convention",
@@ -32,6 +41,7 @@ __all__ = [
     "paired_iou",
     "quad_areas",
     "shared_areas",
+    "shares_inside",
     "sparse_iou",
     "sparse_quad_iou",
     "to_convention",

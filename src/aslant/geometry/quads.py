@@ -3,10 +3,12 @@
 import numpy as np
 
 from aslant.arrays import Floats, Ints
-from aslant.geometry.boxes import upright_bounds
+from aslant.geometry.boxes import bounds_to_corners, upright_bounds
 from aslant.geometry.index import meeting_pairs
 from aslant.geometry.jit import inlined, kernel
 from aslant.geometry.tensors import as_floats
+
+WHOLE_ENOUGH = 0.7  # an object with less of its area inside a tile or crop is ignored there
 
 
 def quad_areas(quads: Floats) -> Floats:
@@ -27,6 +29,18 @@ def shared_areas(a: Floats, b: Floats) -> Floats:
     """The area that a[i] shares with b[i], for (N, 4, 2) corners."""
     each = np.arange(len(a))
     return _shared_areas(as_floats(a), as_floats(b), each, each)
+
+
+def shares_inside(corners: Floats, bounds: Floats) -> Floats:
+    """The share of each object's area that lies in its (N, 4) bounds, or in the one given.
+
+    For an object without area it is 1 or 0, by its centre.
+    """
+    bounds = np.broadcast_to(bounds, (len(corners), 4))
+    areas, centres = np.abs(quad_areas(corners)), corners.mean(1)
+    shared = shared_areas(corners, bounds_to_corners(bounds))
+    holds = ((centres >= bounds[:, :2]) & (centres <= bounds[:, 2:])).all(1)
+    return np.divide(shared, areas, out=holds.astype(float), where=areas > 1e-9).round(9)
 
 
 def untangle(quads: Floats) -> Floats:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pyproj
 
 LON_LAT = "EPSG:4326"
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
+_SHORT = 3e-4  # radians of longitude and latitude; about 2 km
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +121,23 @@ def same_crs(a: str | None, b: str | None) -> bool:
     return a == b or bool(a and b and pyproj.CRS(a).equals(b, ignore_axis_order=True))
 
 
+@np.errstate(invalid="ignore")  # beyond its projection, a point is infinite
 def geodesics(start: Floats, end: Floats) -> tuple[Floats, Floats]:
-    """Degrees from true north and metres, from each (N, 2) longitude and latitude to the next."""
-    import pyproj
+    """Degrees from true north and metres, from each (N, 2) longitude and latitude to the next.
 
-    bearings, _, metres = pyproj.Geod(ellps="WGS84").inv(*start.T, *end.T)
-    return np.asarray(bearings) % 360, np.asarray(metres)
+    Short ones go by Gauss's mid-latitude formula, which is faster and right to a millimetre.
+    """
+    east, north = np.radians(end - start).T
+    latitude = np.radians(start[:, 1]) + north / 2
+    sin = np.sin(latitude)
+    squared = 1 - _ECCENTRICITY_SQUARED * sin * sin
+    radius = _EQUATOR_RADIUS / np.sqrt(squared)
+    x, y = radius * np.cos(latitude) * east, radius * (1 - _ECCENTRICITY_SQUARED) / squared * north
+    bearings, metres = np.degrees(np.arctan2(x, y) - east * sin / 2), np.sqrt(x * x + y * y)
+    bearings[bearings < 0] += 360
+    if (far := np.abs(east) + np.abs(north) > _SHORT).any():
+        import pyproj
+
+        forward, _, metres[far] = pyproj.Geod(ellps="WGS84").inv(*start[far].T, *end[far].T)
+        bearings[far] = np.asarray(forward) % 360
+    return bearings, metres

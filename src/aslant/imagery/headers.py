@@ -8,6 +8,7 @@ from pathlib import Path
 from aslant.errors import ImageError
 from aslant.imagery.opening import ReadOptions, gdal_settings, open_source
 from aslant.imagery.orientation import shown_size
+from aslant.imagery.picture import is_unplaced
 from aslant.imagery.source import Image
 
 
@@ -22,7 +23,7 @@ def describe_all(
 ) -> tuple[list[Image], list[tuple[Path, str]]]:
     """The images with their true sizes, and the files that would not open, with the cause.
 
-    Without `georeference`, plain pictures go to Pillow, which opens them faster.
+    Plain pictures go to Pillow, which opens them faster, unless a wanted `georeference` may exist.
     """
     described: list[Image] = []
     failures: list[tuple[Path, str]] = []
@@ -30,7 +31,7 @@ def describe_all(
         for image in images:
             if image.path is None or image.georeference:
                 described.append(image)
-            elif not georeference and (size := shown_size(image.path)):
+            elif (not georeference or is_unplaced(image.path)) and (size := shown_size(image.path)):
                 described.append(replace(image, width=size[0], height=size[1]))
             else:
                 try:

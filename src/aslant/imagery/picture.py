@@ -12,6 +12,7 @@ from aslant.errors import ImageError, cause_of
 from aslant.imagery.array import ArraySource
 from aslant.imagery.bands import RGB, choose_bands
 from aslant.imagery.orientation import open_header, turned
+from aslant.imagery.raster import jpeg_could_hold
 from aslant.imagery.source import Image, Pixels, Source, Window
 
 _ROLES = {"RGB": RGB, "L": ("gray",)}
@@ -24,7 +25,7 @@ def open_plain_picture(
     path: Path, name: str, wanted: Sequence[str], asked: Sequence[int] | None, nodata: float | None
 ) -> Source | None:
     """None for a file of which GDAL may know more: a place on the map, a mask or a fault."""
-    if path.suffix.lower() not in _SUFFIXES or _has_side_files(str(path)):
+    if path.suffix.lower() not in _SUFFIXES or not is_unplaced(path):
         return None
     if (picture := open_header(path)) is None:
         return None
@@ -32,7 +33,7 @@ def open_plain_picture(
         if picture.mode in _ROLES and picture.width * picture.height <= _MOST_PIXELS:
             image = Image(name, path, *picture.size)
             chosen = choose_bands(image, _ROLES[picture.mode], wanted, asked)
-            if picture.format != "JPEG" or _ends_whole(path):
+            if picture.format != "JPEG" or _is_whole_jpeg(path, image):
                 return turned(_PictureSource(picture, image, chosen, nodata), picture)
     except BaseException:
         picture.close()
@@ -41,18 +42,21 @@ def open_plain_picture(
     return None
 
 
-def _has_side_files(path: str) -> bool:
-    stem, suffix = os.path.splitext(path)  # noqa: PTH122 (pathlib would take longer than the checks)
+def is_unplaced(file: Path) -> bool:
+    """Whether it is a plain picture without a side file, which could place or mask it."""
+    stem, suffix = os.path.splitext(path := str(file))  # noqa: PTH122 (pathlib is slower)
+    if suffix.lower() not in (*_SUFFIXES, ".png"):
+        return False
     world_files = f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld", ".tab", ".aux"
     names = [stem + case(ending) for ending in world_files for case in (str.lower, str.upper)]
     names += [path + ending for ending in (".aux.xml", ".aux", ".msk", ".MSK")]
-    return any(os.access(name, os.F_OK) for name in names)
+    return not any(os.access(name, os.F_OK) for name in names)
 
 
-def _ends_whole(path: Path) -> bool:
+def _is_whole_jpeg(path: Path, image: Image) -> bool:
     with path.open("rb", buffering=0) as file:
-        file.seek(-len(_END_OF_JPEG), os.SEEK_END)
-        return file.read() == _END_OF_JPEG
+        size = file.seek(-len(_END_OF_JPEG), os.SEEK_END)
+        return file.read() == _END_OF_JPEG and jpeg_could_hold(size, image.width, image.height)
 
 
 class _PictureSource(Source):

@@ -137,9 +137,21 @@ class RasterSource(Source):
             self._dataset.close()
 
 
+def jpeg_could_hold(size: int, width: int, height: int) -> bool:
+    """A block of 8 x 8 px takes a bit at least. Decoders make up grey for whatever is missing."""
+    return 8 * size >= width * height / 64
+
+
 def _require_within_limits(dataset: Any, pixel_bytes: int) -> None:
     """A header can claim any size. What must be decoded at once has to fit in memory."""
     (rows, columns), width, height = dataset.block_shapes[0], dataset.width, dataset.height
+    file = Path(dataset.name)
+    if (
+        dataset.driver == "JPEG"
+        and file.is_file()
+        and not jpeg_could_hold(file.stat().st_size, width, height)
+    ):
+        raise ImageError(f"{file}: truncated or damaged: too short for {width:,} x {height:,} px")
     if dataset.interleaving == Interleaving.band:
         block_bytes = rows * columns * pixel_bytes // dataset.count
     else:

@@ -22,22 +22,28 @@ TILE_FORMATS: dict[str, dict[str, Any]] = {
 
 def save_tile(pixels: Bytes, path: Path, place: Georeference | None, scene: str) -> None:
     """(H, W, bands) pixels in the suffix's format. A TIFF keeps any bands and the map position."""
-    height, width, bands = pixels.shape
+    bands = pixels.shape[2]
     if path.suffix == ".tif" and (place or bands not in (1, 3)):
-        profile: dict[str, Any] = {
-            "dtype": "uint8",
-            "photometric": "RGB" if bands == 3 else "MINISBLACK",
-        }
-        profile |= {"crs": place.crs, "transform": place.transform} if place else {}
-        with plain_pictures_allowed():
-            file = rasterio.open(path, "w", "GTiff", width, height, bands, **profile)
-        with file:
-            file.write(pixels.transpose(2, 0, 1))
+        save_geotiff(pixels, path, place)
     elif bands in (1, 3):
         picture = PIL.Image.fromarray(pixels if bands == 3 else pixels[..., 0])
         picture.save(path, **TILE_FORMATS[path.suffix[1:]])
     else:
         raise OutputError(f"{scene}: has {bands} bands, too many for {path.suffix}; see --bands")
+
+
+def save_geotiff(pixels: Bytes, path: Path, place: Georeference | None, **tags: str) -> None:
+    """Built in memory, since GDAL does not report a disk that fills as it closes a file."""
+    height, width, bands = pixels.shape
+    profile: dict[str, Any] = {"photometric": "RGB" if bands == 3 else "MINISBLACK"}
+    profile |= {"crs": place.crs, "transform": place.transform} if place else {}
+    with rasterio.MemoryFile() as memory:
+        with plain_pictures_allowed():
+            file = memory.open("GTiff", width, height, bands, dtype="uint8", **profile)
+        with file:
+            file.write(pixels.transpose(2, 0, 1))
+            file.update_tags(**tags)
+        path.write_bytes(memory.getbuffer())
 
 
 def blank_outside(pixels: Bytes, area: Any) -> Bytes:

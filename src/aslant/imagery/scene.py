@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import PIL.Image
 
-from aslant.arrays import Array, Bools, Bytes
+from aslant.arrays import Bools, Bytes
 from aslant.imagery.source import Image, Pixels, Source, Window
 from aslant.imagery.tone import Tone, measure_tone
 
@@ -57,11 +57,11 @@ class Scene:
             min((right - stored.left) * per_x, width),
             min((bottom - stored.top) * per_y, height),
         )
-        planes = [pixels] if pixels.shape[2] == 3 else list(pixels.transpose(2, 0, 1))
-        resized = [_resize(plane, window, box, PIL.Image.Resampling.BICUBIC) for plane in planes]
+        size, methods = (window.width, window.height), PIL.Image.Resampling
         if valid is not None:
-            valid = _resize(valid.view(np.uint8), window, box, PIL.Image.Resampling.NEAREST) > 0
-        return resized[0] if pixels.shape[2] == 3 else np.dstack(resized), valid
+            mask = PIL.Image.fromarray(valid.view(np.uint8))
+            valid = np.asarray(mask.resize(size, methods.NEAREST, box)) > 0
+        return through_pillow(pixels, lambda part: part.resize(size, methods.BICUBIC, box)), valid
 
     def _in_source(self, window: Window) -> _Box:
         x, y = self.scale
@@ -76,6 +76,8 @@ class Scene:
         return Window(*low, *high).within(self.source.image.whole)
 
 
-def _resize(plane: Array, window: Window, box: _Box, method: PIL.Image.Resampling) -> Array:
-    picture = PIL.Image.fromarray(np.ascontiguousarray(plane))
-    return np.asarray(picture.resize((window.width, window.height), method, box))
+def through_pillow(pixels: Bytes, change: Callable[[PIL.Image.Image], PIL.Image.Image]) -> Bytes:
+    """(H, W, bands) pixels, changed as one RGB picture, or else band by band."""
+    parts = [pixels] if pixels.shape[2] == 3 else list(pixels.transpose(2, 0, 1))
+    changed = [np.asarray(change(PIL.Image.fromarray(np.ascontiguousarray(p)))) for p in parts]
+    return changed[0] if pixels.shape[2] == 3 else np.dstack(changed)

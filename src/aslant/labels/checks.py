@@ -7,10 +7,11 @@ import numpy as np
 
 from aslant import geometry
 from aslant.arrays import Bools, Floats, Ints
+from aslant.geometry import shares_inside
 from aslant.imagery.likeness import same_pictures
 from aslant.labels.dataset import SPLITS, Dataset
 from aslant.labels.problems import Problem, place, warn_of
-from aslant.objects import CUT, Objects, shares_inside
+from aslant.objects import CUT, Objects
 
 NO_AREA = 1e-6  # square pixels
 _SAME_OBJECT = 0.9  # IoU

@@ -14,7 +14,8 @@ from shapely import affinity
 
 from aslant import geometry
 from aslant.cores import usable_cores
-from aslant.errors import OptionError, warn
+from aslant.errors import ImageError, OptionError, warn
+from aslant.geometry import WHOLE_ENOUGH, shares_inside
 from aslant.geometry.index import meeting_pairs
 from aslant.imagery import Image, ReadOptions, Scene, Tone, Window, gdal_settings, open_source
 from aslant.imagery.array import Preloaded
@@ -22,11 +23,11 @@ from aslant.imagery.saving import TILE_FORMATS, blank_outside, save_tile
 from aslant.imagery.source import Pixels
 from aslant.labels.manifest import Cut, Manifest
 from aslant.labels.pairing import require_found
-from aslant.objects import WHOLE_ENOUGH, Objects, shares_inside
+from aslant.objects import Objects
 
 _ROW_CACHE_BYTES = 512 << 20
 _READ_AT_ONCE = 200_000_000  # bytes; a smaller scene is decoded in one piece, which is faster
-_TILES_IN_MEMORY = 16
+_TILES_IN_MEMORY, _MOST_TILES = 16, 1_000_000
 Spread = Callable[..., Iterable[Any]]  # `map`, or a pool's
 
 
@@ -103,6 +104,8 @@ class _Cutter:
     def _cut(self, scene: Scene, scale: float, spread: Spread) -> None:
         whole, size = scene.whole, self._tiling.size
         lefts, tops = self._tiling.starts(whole.width), self._tiling.starts(whole.height)
+        if len(lefts) * len(tops) > _MOST_TILES:
+            raise ImageError(f"{self.image}: would make over {_MOST_TILES:,} tiles of {size} px")
         windows = [Window(x, y, x + size, y + size).within(whole) for y in tops for x in lefts]
         area, wanted = self.image.area, windows
         if area is not None:

@@ -11,8 +11,9 @@ from aslant.errors import OutputError
 from aslant.files import as_file_name, check_targets
 from aslant.imagery import Scene, Source, Window, gdal_settings
 from aslant.imagery.saving import save_tile
+from aslant.imagery.scene import through_pillow
 from aslant.objects import Objects
-from aslant.reports.preview import strips_of
+from aslant.reports.pictures import strips_of
 
 _FILTER_REACH = 2  # pixels, for bicubic
 _CACHED_ROWS = 1024
@@ -62,5 +63,4 @@ def upright_crop(scene: Scene, corners: Floats, margin: int = 0) -> Bytes:
 
     matrix = np.c_[steps.T, origin - window[:2]].ravel().tolist()
     how = (width, height), PIL.Image.Transform.AFFINE, matrix, PIL.Image.Resampling.BICUBIC
-    planes = [pixels] if pixels.shape[2] == 3 else list(pixels.transpose(2, 0, 1))
-    return np.dstack([np.asarray(PIL.Image.fromarray(plane).transform(*how)) for plane in planes])
+    return through_pillow(pixels, lambda part: part.transform(*how))

@@ -6,18 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
-import rasterio
 from PIL import ImageDraw, ImageFilter
 from rasterio.transform import Affine
 
 from aslant.arrays import Bytes
 from aslant.files import atomic
+from aslant.imagery import Georeference
+from aslant.imagery.saving import save_geotiff
 
 SIZE = 1024, 768
 _OVERSAMPLING = 2
 _SHADOW = (8, 16, 24, 110)
 # 0.25 m pixels in the open Atlantic, where nobody will take the drawing for a real place.
-_CRS, _TRANSFORM = "EPSG:32626", Affine(0.25, 0, 400_000, 0, -0.25, 5_000_000)
+_PLACE = Georeference("EPSG:32626", Affine(0.25, 0, 400_000, 0, -0.25, 5_000_000))
 
 Colour = tuple[int, ...]
 
@@ -122,7 +123,6 @@ def draw_scene() -> Bytes:
 
 def write_scene(target: Path) -> None:
     """The drawing as a GeoTIFF."""
-    profile = {"dtype": "uint8", "crs": _CRS, "transform": _TRANSFORM}
-    with atomic(target) as draft, rasterio.open(draft, "w", "GTiff", *SIZE, 3, **profile) as file:
-        file.write(draw_scene().transpose(2, 0, 1))
-        file.update_tags(TIFFTAG_IMAGEDESCRIPTION="Drawn by aslant demo; not a real place")
+    with atomic(target) as draft:
+        description = "Drawn by aslant demo; not a real place"
+        save_geotiff(draw_scene(), draft, _PLACE, TIFFTAG_IMAGEDESCRIPTION=description)

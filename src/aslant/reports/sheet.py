@@ -1,17 +1,16 @@
 """A sheet of labelled samples, to see at a glance whether labels were read as they were drawn."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from PIL import ImageDraw, ImageFont
 
 from aslant.errors import LabelError
-from aslant.imagery import ReadOptions, Scene, Window, gdal_settings, open_source
+from aslant.imagery import ReadOptions, gdal_settings, open_source
 from aslant.objects import Objects
-from aslant.reports.preview import draw_objects, picture_of, save_picture, with_legend
+from aslant.reports.markings import draw_objects, with_caption, with_legend
+from aslant.reports.pictures import picture_round, save_picture, side_by_side
 
 _CELL, _COLUMNS, _MOST = 320, 5, 20
 _CONTEXT = 4.0  # a cell shows this many times its object's length
@@ -24,22 +23,6 @@ def write_sheet(objects: Objects, target: Path) -> None:
     with gdal_settings():
         sheet = side_by_side([_cell(objects, row) for row in rows], _CELL, _COLUMNS)
     save_picture(with_legend(sheet, objects), target)
-
-
-def side_by_side(pictures: Sequence[PIL.Image.Image], cell: int, columns: int) -> PIL.Image.Image:
-    columns = min(columns, len(pictures))
-    sheet = PIL.Image.new("RGB", (columns * cell, -(-len(pictures) // columns) * cell))
-    for number, picture in enumerate(pictures):
-        sheet.paste(picture, (number % columns * cell, number // columns * cell))
-    return sheet
-
-
-def with_caption(picture: PIL.Image.Image, caption: str) -> PIL.Image.Image:
-    font = ImageFont.load_default(12)
-    ImageDraw.Draw(picture).text(
-        (4, 2), " ".join(caption.split()), "white", font, stroke_width=2, stroke_fill="black"
-    )
-    return picture
 
 
 def _samples(objects: Objects) -> list[int]:
@@ -58,16 +41,9 @@ def _samples(objects: Objects) -> list[int]:
 
 def _cell(objects: Objects, row: int) -> PIL.Image.Image:
     mine = objects[objects.image_ids == objects.image_ids[row]]
-    image, (x, y, length, *_) = objects.images[objects.image_ids[row]], objects[row].boxes[0]
-    scale = _CELL / min(max(_CONTEXT * length, _CELL / 2), max(image.width, image.height))
+    image, box = objects.images[objects.image_ids[row]], objects[row].boxes[0]
     with closing(open_source(image.path, image.name, ReadOptions(wanted=()))) as source:
-        scene = Scene(source, (scale, scale))
-        left, top = (
-            int(max(0, min(centre * scale - _CELL / 2, side - _CELL)))
-            for centre, side in ((x, scene.whole.width), (y, scene.whole.height))
-        )
-        picture = picture_of(
-            scene, Window(left, top, left + _CELL - 2, top + _CELL - 2).within(scene.whole)
-        )
-    draw_objects(picture, mine.with_corners(mine.corners * scene.scale - (left, top)), 2)
+        span = max(_CONTEXT * box[2], _CELL / 2)
+        picture, moved = picture_round(source, box[:2], span, _CELL - 2)
+    draw_objects(picture, mine.with_corners(moved(mine.corners)), 2)
     return with_caption(picture, f"{objects.names[row]} in {image.name}")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
+from aslant.detection.runtime import check_device_name
 from aslant.errors import OptionError
 
 Value = TypeVar("Value")
@@ -99,12 +100,10 @@ def open_hardware(name: str) -> Iterator[Hardware]:
 
 
 def _device(name: str) -> torch.device:
-    kind, _, number = name.partition(":")
+    check_device_name(name)
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    if name not in ("auto", "cuda") and not (kind == "cuda" and number.isdecimal()):
-        raise OptionError(f"unknown device {name!r}; choose from auto, cpu, cuda, cuda:N")
-    index = int(number or os.environ.get("LOCAL_RANK", "0"))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise OptionError(f"cannot train on cuda:{index}: torch finds no such GPU")
     return torch.device("cuda", index)

@@ -22,7 +22,7 @@ from aslant.errors import ImageError
 from aslant.imagery import Image, ReadOptions, Scene, Window, gdal_settings, open_source
 from aslant.imagery.bands import name_bands
 from aslant.labels.checks import NO_AREA
-from aslant.objects import Objects, shares_inside
+from aslant.objects import Objects
 from aslant.training.tiles import Labels, Tiles
 
 _READ = 2048, 2048  # pixels at a time
@@ -82,8 +82,8 @@ class Layout:
             for window in cuts[-1].windows:
                 rows.append(mine)
                 if image.area is not None:
-                    shown = shares_inside(objects.corners[mine] * exact, np.array(window, float))
-                    rows[-1] = mine[shown > 0]
+                    corners, bounds = objects.corners[mine] * exact, np.array(window, float)
+                    rows[-1] = mine[geometry.shares_inside(corners, bounds) > 0]
                 moves.append((*exact, *window[:2]))
         sizes = np.array([(w.width, w.height) for cut in cuts for w in cut.windows]).reshape(-1, 2)
         tiles = np.repeat(np.arange(len(rows)), list(map(len, rows)))

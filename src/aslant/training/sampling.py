@@ -12,11 +12,11 @@ import numpy as np
 from aslant import geometry
 from aslant.arrays import Array, Floats, Ints
 from aslant.design import Design
+from aslant.geometry import WHOLE_ENOUGH
 from aslant.training.anchors import upright_sides
 from aslant.training.recipe import Feed
 from aslant.training.tiles import Labels, Tiles
 
-WHOLE_ENOUGH = 0.7  # of an object's area; with less of it in a piece, it is ignored
 _PLACE = 512  # pixels; objects in one square of this side count as one place
 _COMMON = 0.15  # a class found in fewer of the places than this is drawn more often
 _OVERHANG = 16  # pixels by which a piece may leave its image, so that borders are learnt too

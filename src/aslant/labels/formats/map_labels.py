@@ -11,6 +11,7 @@ import shapely
 from aslant import geometry
 from aslant.arrays import Array, Bools, Floats, Ints
 from aslant.errors import ImageError, LabelError
+from aslant.geometry import WHOLE_ENOUGH, shares_inside
 from aslant.imagery import Image
 from aslant.imagery.headers import describe_all
 from aslant.labels.collector import is_set
@@ -23,7 +24,7 @@ from aslant.labels.problems import place
 from aslant.labels.reader import UNNAMED, Reading
 from aslant.labels.vector import Layer, read_layer
 from aslant.labels.wkb import rings_in
-from aslant.objects import CUT, WHOLE_ENOUGH, Objects, shares_inside
+from aslant.objects import CUT, Objects
 
 _CLASS_FIELDS = ("class", "class_name", "classname", "label", "category")
 _SMALLEST_OBJECT = 1.0  # pixels; a raster on which labels are smaller is not the one they are for

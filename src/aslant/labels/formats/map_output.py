@@ -49,7 +49,7 @@ def common_crs(images: Sequence[Image]) -> str | None:
     return LON_LAT
 
 
-def _attributes(objects: Objects) -> dict[str, tuple[int, Floats]]:
+def numeric_fields(objects: Objects) -> dict[str, tuple[int, Floats]]:
     """Each numeric field's decimals and values."""
     _, length, width, bearing = objects.measures
     difficulty = (
@@ -74,7 +74,7 @@ def _rings(corners: Floats, clockwise: bool = False) -> Floats:
 def geojson_parts(objects: Objects) -> Iterator[bytes]:
     """A FeatureCollection."""
     require_lon_lat(objects.images)
-    rings, attributes = _rings(objects.measures.lon_lat), _attributes(objects)
+    rings, attributes = _rings(objects.measures.lon_lat), numeric_fields(objects)
     reach = np.abs(rings[..., 0]).max(1)
     crossing, lost = reach > 180, np.isnan(reach)
     polygon = '{"type":"Polygon","coordinates":[[' + ",".join(["[%s,%s]"] * 5) + "]]}"
@@ -122,7 +122,7 @@ def map_layer(
         "class": _texts(objects.classes)[objects.labels],
         **{
             name: values.round(decimals)
-            for name, (decimals, values) in _attributes(objects).items()
+            for name, (decimals, values) in numeric_fields(objects).items()
         },
     }
     return crs, _rings(corners, clockwise), fields

@@ -1,6 +1,6 @@
 """The HTML report: one file that says where a model is wrong, and how to mend it."""
 
-from aslant.reports.report.page import check_report_name, write_comparison, write_report
+from aslant.reports.report.page import check_report_name, write_report
 from aslant.reports.report.repair import Repair
 from aslant.reports.report.review import Entry, Review
 
@@ -9,6 +9,5 @@ __all__ = [
     "Repair",
     "Review",
     "check_report_name",
-    "write_comparison",
     "write_report",
 ]

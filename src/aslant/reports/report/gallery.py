@@ -13,9 +13,9 @@ import numpy as np
 from aslant.arrays import Ints
 from aslant.errors import ImageError, warn
 from aslant.evaluation.mistakes import NEAR, NOBODY, Mistakes
-from aslant.imagery import ReadOptions, Scene, Source, Window, gdal_settings, open_source
+from aslant.imagery import ReadOptions, Source, gdal_settings, open_source
 from aslant.objects import Objects, group_rows
-from aslant.reports.preview import picture_of
+from aslant.reports.pictures import picture_round
 
 _SIDE = 224  # px of a picture
 _CONTEXT, _NARROWEST = 2.2, 80  # a picture spans this many times its object, or this many px
@@ -120,18 +120,15 @@ def _frame(exhibit: Exhibit, source: Source, labels: Objects, found: Objects) ->
     centre, length = exhibit.subject.centres[0], exhibit.subject.boxes[0, 2]
     if (centre < 0).any() or (centre > (source.image.width, source.image.height)).any():
         return
-    span = min(max(_CONTEXT * length, _NARROWEST), max(source.image.width, source.image.height))
-    scene = Scene(source, (_SIDE / span, _SIDE / span))
-    room = np.maximum(0, np.array(scene.whole[2:]) - _SIDE)
-    left, top = np.clip(centre * scene.scale - _SIDE / 2, 0, room).astype(int).tolist()
-    picture = picture_of(scene, Window(left, top, left + _SIDE, top + _SIDE).within(scene.whole))
+    span = max(_CONTEXT * length, _NARROWEST)
+    picture, moved = picture_round(source, centre, span, _SIDE)
     picture.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     exhibit.picture, exhibit.size = base64.b64encode(jpeg.getvalue()).decode(), picture.size
 
     def outlines(objects: Objects, style: str) -> list[tuple[str, str]]:
         distances = np.linalg.norm(objects.centres - centre, axis=1)
         nearest = np.argsort(distances)[: min(_NEIGHBOURS, (distances < span).sum())]
-        corners = objects.corners[nearest] * scene.scale - (left, top)
+        corners = moved(objects.corners[nearest])
         return [(style, " ".join(f"{value:.1f}" for value in quad.flat)) for quad in corners]
 
     subject = outlines(exhibit.subject, f"{exhibit.kind} subject")

@@ -10,15 +10,13 @@ import numpy as np
 
 from aslant.arrays import Ints
 from aslant.errors import OutputError
-from aslant.evaluation import Protocol, Trial
+from aslant.evaluation import Protocol
 from aslant.evaluation.thresholds import ENOUGH_LABELS
 from aslant.files import atomic
 from aslant.imagery import ReadOptions
 from aslant.reports.report import plots
 from aslant.reports.report.circle import Circle
 from aslant.reports.report.gallery import galleries
-from aslant.reports.report.history import History
-from aslant.reports.report.repair import Repair
 from aslant.reports.report.review import Entry, Review
 
 _MOST_CLASSES = 40  # with a curve, and a row in the confusion matrix; the table has all
@@ -37,22 +35,8 @@ def check_report_name(path: Path) -> None:
         raise OutputError(f"{path}: is a folder")
 
 
-def write_report(
-    path: Path,
-    trials: Sequence[Trial],
-    protocol: Protocol,
-    *,
-    reading: ReadOptions | None = None,
-    history: History = (),
-    repair: Repair | None = None,
-) -> list[Review]:
-    """`history` and `repair` are those of the first trial; any others stand beside it."""
-    entries = [Entry(trials[0], reading, history, repair)]
-    return write_comparison(path, entries + [Entry(t, reading) for t in trials[1:]], protocol)
-
-
-def write_comparison(path: Path, entries: Sequence[Entry], protocol: Protocol) -> list[Review]:
-    """The entries have the same labels. Each may have a history and a repair of its own."""
+def write_report(path: Path, entries: Sequence[Entry], protocol: Protocol) -> list[Review]:
+    """The entries have the same labels, and stand side by side."""
     reviews = [Review(entry, protocol) for entry in entries]
     scored = reviews[0].scores.classes
     classes = sorted(scored, key=lambda name: -scored[name].labels)

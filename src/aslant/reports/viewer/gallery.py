@@ -15,7 +15,7 @@ from aslant.detection.pipeline import Progress
 from aslant.imagery import Image, ReadOptions, Source, Tone, gdal_settings, open_source
 from aslant.imagery.source import Pixels
 from aslant.objects import Objects
-from aslant.reports.preview import class_colour
+from aslant.reports.markings import class_colour
 from aslant.reports.viewer import pyramid
 from aslant.reports.viewer.overlay import Overlay
 

@@ -12,7 +12,7 @@ import PIL.Image
 
 from aslant.imagery import Image, Source, Tone, Window, measure_tone
 from aslant.imagery.source import Pixels
-from aslant.reports.preview import as_picture
+from aslant.reports.pictures import as_picture
 
 TILE = 512
 _OVERVIEW_SIDE = 2560  # at most

@@ -26,6 +26,8 @@ def validation_tiles(folder, count):
             for file in (image, source / "labelTxt" / f"{image.stem}.txt"):
                 (links / file.name).symlink_to(file)
         aslant.convert(scratch, folder / "tiles", "yolo")
+    with (folder / "tiles/data.yaml").open("a") as description:
+        description.write("train: images/val\n")  # the peer insists on one, and does not read it
 
 
 @kept

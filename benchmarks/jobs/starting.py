@@ -8,8 +8,9 @@ from pathlib import Path
 from jobs import Job
 
 
-def importing(_):
-    return partial(__import__, "aslant")
+def helping(program, word):
+    command = [Path(sys.executable).with_name(program), word]
+    return lambda _: partial(subprocess.run, command, check=True)
 
 
 def demo(_):
@@ -18,11 +19,12 @@ def demo(_):
     return demo
 
 
-def yolo_help(_):
-    return partial(subprocess.run, [Path(sys.executable).with_name("yolo"), "help"], check=True)
-
-
 JOBS = [
-    Job("help", "--help", importing, peers={"Ultralytics": yolo_help}),
+    Job(
+        "help",
+        "--help",
+        helping("aslant", "--help"),
+        peers={"Ultralytics": helping("yolo", "help")},
+    ),
     Job("demo", "demo", demo),
 ]

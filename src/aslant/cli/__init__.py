@@ -1,5 +1,7 @@
 """The `aslant` command. Heavy imports wait inside each command, so that help is instant."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -61,6 +63,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # a last search for garbage would take a quarter of a short job
     with warnings.catch_warnings(action="always", category=AslantWarning):
         warnings.showwarning = show_warning
         try:

@@ -71,8 +71,8 @@ class OpenVinoRuntime:
             rows = request.get_output_tensor().data
             return rows[rows[:, 6] >= min_score] if static else rows.copy()
 
-        # Spare callers have the next windows ready, as far as memory allows.
-        return infer, max(streams + 1, min(3 * streams, room))
+        # Streams tend to finish together, so each has its next window ready; more if memory allows.
+        return infer, max(2 * streams, min(3 * streams, room))
 
     def _variant(self, size: Size, streams: int) -> Any:
         """A size that is dropped must earn its graph again, so compiling never takes over."""

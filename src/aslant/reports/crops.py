@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 
 from aslant.arrays import Bytes, Floats
+from aslant.cores import overlapped
 from aslant.errors import OutputError
 from aslant.files import as_file_name, check_targets
 from aslant.imagery import Scene, Source, Window, gdal_settings
@@ -16,7 +17,8 @@ from aslant.objects import Objects
 from aslant.reports.pictures import strips_of
 
 _FILTER_REACH = 2  # pixels, for bicubic
-_CACHED_ROWS = 1024
+_CACHED_ROWS, _BAND = 1024, 512
+_BATCH = 16
 
 
 def check_crops_folder(folder: Path) -> None:
@@ -40,9 +42,20 @@ def write_crops(source: Source, corners: Floats, files: Sequence[Path], margin: 
     scene.measure_tone(strips_of(scene, scene.whole))
     for folder in {file.parent for file in files}:
         folder.mkdir(exist_ok=True)
+    # Some formats can only be read downwards, and a row of tiles may outgrow the cache.
+    left, top = corners.min(1).T
+    order = np.lexsort((left, top // _BAND)).tolist()
+
+    def cut(rows: list[int]) -> list[Bytes]:
+        return [upright_crop(scene, corners[row], margin) for row in rows]
+
+    def save(rows: list[int], crops: list[Bytes]) -> None:
+        for row, crop in zip(rows, crops, strict=True):
+            save_tile(crop, files[row], None, str(files[row]))
+
+    batches = [order[first : first + _BATCH] for first in range(0, len(order), _BATCH)]
     with gdal_settings(source.row_bytes * _CACHED_ROWS):
-        for row in np.argsort(corners[..., 1].min(1)):  # some formats can only be read downwards
-            save_tile(upright_crop(scene, corners[row], margin), files[row], None, str(files[row]))
+        list(overlapped(save, batches, map(cut, batches)))
 
 
 def upright_crop(scene: Scene, corners: Floats, margin: int = 0) -> Bytes:

@@ -7,11 +7,12 @@ import numpy as np
 import PIL.Image
 
 from aslant.arrays import Bytes, Floats
+from aslant.cores import overlapped
 from aslant.errors import OutputError
 from aslant.files import atomic
 from aslant.imagery import Scene, Source, Window
 
-_STRIP_PIXELS = 8_000_000  # of the source, read at a time
+_STRIP_PIXELS = 4_000_000  # of the source, read at a time
 _FORMATS: dict[str, dict[str, int]] = {
     ".png": {"compress_level": 1},
     ".jpg": {"quality": 90, "subsampling": 0},
@@ -48,8 +49,8 @@ def picture_of(scene: Scene, whole: Window) -> PIL.Image.Image:
     strips = strips_of(scene, whole)
     scene.measure_tone(strips)
     picture = PIL.Image.new("RGB", (whole.width, whole.height))
-    for strip in strips:
-        pixels, valid = scene.render(strip, scene.fetch(strip))
+    rendered = overlapped(scene.render, strips, map(scene.fetch, strips))
+    for strip, (pixels, valid) in zip(strips, rendered, strict=True):
         mask = None if valid is None else PIL.Image.fromarray(valid)
         picture.paste(as_picture(pixels), (0, strip.top - whole.top), mask)
     return picture

@@ -46,9 +46,9 @@ def training_tiles(folder, count):
 
 @kept
 def small_tiles(folder, _):
-    """Sixteen that hold objects, without the manifest that would join them into scenes."""
+    """Sixteen that hold whole objects, without the manifest that would join them into scenes."""
     write_tiles(cut := folder / "cut", 8, 0, to="dota", tile=FEW_STEPS["crop"], overlap=0)
-    labels = [file for file in sorted(cut.rglob("*.txt")) if file.stat().st_size][:16]
+    labels = [file for file in sorted(cut.rglob("*.txt")) if " 0\n" in file.read_text()][:16]
     for number, label in enumerate(labels):
         split = folder / "tiles" / ("train" if number % 4 else "val")
         split.mkdir(parents=True, exist_ok=True)

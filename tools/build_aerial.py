@@ -15,7 +15,7 @@ import torch
 
 import aslant
 from aslant.card import Card
-from aslant.cli.train import live_status
+from aslant.cli.running import live_status
 from aslant.models.storage import load_detector, save_detector
 from aslant.objects import Objects
 

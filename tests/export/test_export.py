@@ -168,6 +168,14 @@ def test_int8_runs_every_convolution_on_bytes_and_finds_the_same(float_export, d
     assert rows[0] == pytest.approx(rows[1], rel=0.05) and rows[0] > 10
 
 
+def test_pruning_more_leaves_less():
+    def weights_left(share):
+        slimming.prune(detector := load_detector(AERIAL), share)
+        return sum(weight.numel() for weight in detector.parameters())
+
+    assert weights_left(0.8) > weights_left(0.9)
+
+
 @pytest.mark.slow
 def test_a_loss_of_accuracy_is_refused_unless_forced(bar_run, bar_data, tmp_path):
     lines, options = [], {"data": bar_data, "prune": 0.9, "qat": True, "epochs": 0.1}

@@ -52,12 +52,20 @@ def prune(detector: Detector, share: float) -> None:
         network,
         torch.zeros(1, len(detector.card.bands), 256, 256),
         torch_pruning.importance.GroupMagnitudeImportance(),
-        pruning_ratio=share,
+        pruning_ratio=0,
+        pruning_ratio_dict={
+            layer: _in_blocks(share, layer.out_channels) for layer in layers.values()
+        },
         ignored_layers=ends,
-        round_to=_CHANNEL_BLOCK,
         forward_fn=run_to_the_ends,
         unwrapped_parameters=[(w, 0) for n, w in network.named_parameters() if "orient." in n],
     )
     for hook in hooks:
         hook.remove()
     pruner.step()
+
+
+def _in_blocks(share: float, channels: int) -> float:
+    """The nearest share that leaves whole blocks, and at least one."""
+    kept = max(1, round(channels * (1 - share) / _CHANNEL_BLOCK)) * _CHANNEL_BLOCK
+    return max(0, 1 - (kept + 0.5) / channels)  # the pruner rounds down

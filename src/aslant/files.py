@@ -71,7 +71,7 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
         if clash := existing.get(_identity(path) or (-1, -1)):
             raise OutputError(f"{clash}: is an input of this job, so it will not be overwritten")
     for folder, target in {t if t.is_dir() else t.parent: t for t in seen}.items():
-        with _reporting(target):
+        with writing(target):
             nearest = next(above for above in (folder, *folder.parents) if above.exists())
             tempfile.TemporaryFile(dir=nearest).close()
 
@@ -90,7 +90,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
     A folder that exists already keeps its other files, and each new file arrives whole.
     """
-    with _reporting(target):
+    with writing(target):
         real = target.resolve()  # write through a link, not over it
         real.parent.mkdir(parents=True, exist_ok=True)
         beside = real if real.is_dir() else real.parent
@@ -131,7 +131,8 @@ def _replace(draft: Path, target: Path) -> None:
 
 
 @contextmanager
-def _reporting(target: Path) -> Iterator[None]:
+def writing(target: Path) -> Iterator[None]:
+    """Turns what the system raises into an error that names `target`."""
     try:
         yield
     except OSError as error:

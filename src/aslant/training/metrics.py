@@ -3,14 +3,13 @@
 import json
 import time
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
-from aslant.errors import OutputError, cause_of, warn
-from aslant.files import atomic
+from aslant.errors import cause_of, warn
+from aslant.files import atomic, writing
 
 
 def read_history(path: Path) -> list[dict[str, float]]:
@@ -71,11 +70,3 @@ def _append(path: Path, content: bytes) -> None:
         path.parent.mkdir(exist_ok=True)
         with path.open("ab") as file:
             file.write(content)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"{path}: cannot be written: {cause_of(error)}") from error

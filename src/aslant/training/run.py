@@ -12,9 +12,8 @@ from torch import Tensor
 
 from aslant.card import Card
 from aslant.errors import OptionError, OutputError, TrainingError, cause_of
-from aslant.files import atomic, check_targets, discard_drafts
+from aslant.files import atomic, check_targets, discard_drafts, writing
 from aslant.models.storage import read_tensors, write_tensors
-from aslant.training.metrics import writing
 from aslant.training.recipe import Recipe
 from aslant.typed import UNREADABLE, Checked, Share, Within, settings_text
 

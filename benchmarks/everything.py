@@ -11,7 +11,6 @@ import os
 import pkgutil
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -65,10 +64,10 @@ def once(job, command):
         if serves:
             job.visit(process.stdout.readline().strip())
             visited = time.perf_counter()
-            process.send_signal(signal.SIGINT)
+            process.terminate()
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = (visited or time.perf_counter()) - start, status
-        if status:
+        if status and not serves:
             log.seek(0)
             raise SystemExit(f"{shlex.join(map(str, words))} failed:\n{log.read()[-3000:]}")
         result = json.loads(answer.read_text()) if answer.exists() else None

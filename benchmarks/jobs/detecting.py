@@ -55,8 +55,10 @@ def job(name, make, sizes=SIDES, unit="px", output="found.gpkg", peer=yolo_on_sc
 TILED = partial(scenes.raster, "tiled TIFF")
 JOBS = [
     job("first run", TILED, SIDES[:1], environment={"NUMBA_CACHE_DIR": "kernels"}),
-    job("tiled TIFF", TILED, (1000, 12_650, 40_000)),
-    *(job(name, partial(scenes.raster, name)) for name in list(scenes.LAYOUTS)[1:]),
+    *(
+        job(name, partial(scenes.raster, name), SIDES if number > 1 else (1000, 12_650, 40_000))
+        for number, name in enumerate(scenes.LAYOUTS)
+    ),
     job("PNG", partial(scenes.picture, "png"), output="found.csv"),
     job("JPEG", partial(scenes.picture, "jpg"), output="found.csv"),
     job("crowd", scenes.crowd, (1000, 7000, 22_136)),

@@ -177,3 +177,13 @@ def test_a_jpeg_keeps_the_mask_that_gdal_gave_it(tmp_path):
         file.write_mask(expected)
     copy_raster(tmp_path / "a.tif", tmp_path / "b.jpg", driver="JPEG")
     assert np.array_equal(read(tmp_path / "b.jpg").valid, expected)
+
+
+@pytest.mark.parametrize("compress", [None, "deflate"])
+@pytest.mark.parametrize("step", [2, 7, 16])
+def test_a_wide_window_with_a_step_has_no_joints(tmp_path, compress, step):
+    ramp = np.broadcast_to(np.arange(10_001, dtype=np.uint16), (20, 10_001))
+    path = write_raster(tmp_path / "a.tif", ramp, tiled=True, compress=compress)
+    window = Window(6, 0, 10_001, 20)
+    ours, expected = (read(x, window, step).values[0, :, 0].astype(int) for x in (path, ramp))
+    assert np.abs(ours - expected).max() <= max(1, step / 4)

@@ -7,7 +7,7 @@ from aslant.imagery import Scene
 _LARGEST = 4160, 2144
 _FOR_POLYGONS = 1024, 1024  # small windows follow an outline closely
 _SMALLEST_SIDE = 512  # saving memory stops here, before the overlap eats the window
-_FETCH_BYTES = 54_000_000  # of source pixels behind one window
+_FETCH_BYTES = 38_000_000  # of source pixels behind one window
 _ROW_CACHE_BYTES = 128_000_000  # of a file stored in rows, behind one row of windows
 
 
@@ -22,6 +22,7 @@ def largest_window(scene: Scene, settings: Settings) -> tuple[int, int]:
     if source.row_bytes:
         height = min(height, _ROW_CACHE_BYTES / source.row_bytes * scale_y)
     pixel_bytes = source.bands * source.dtype.itemsize / (scene.step**2 * scale_x * scale_y)
+    pixel_bytes *= 2 if source.row_bytes else 1  # those are in the cache as well
     shrink = min(1, _FETCH_BYTES / (width * height * pixel_bytes)) ** 0.5
     least = max(_SMALLEST_SIDE, 2 * settings.overlap + ALIGNMENT)
     sides = [int(max(side * shrink, least)) // ALIGNMENT * ALIGNMENT for side in (width, height)]

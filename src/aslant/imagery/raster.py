@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ _IN_PLAIN_WORDS = {
     "not recognized": "not an image that GDAL can read",
     "Invalid IHDR": "its PNG header is damaged, or declares over 1,000,000 px a side",
 }
+_PIECE_WIDTH = 4096
 _MOST_IN_ROWS, _MOST_ROW_BYTES, _MOST_BLOCK_BYTES = 500_000, 8 << 20, 2 << 30
 
 
@@ -114,7 +115,8 @@ class RasterSource(Source):
         masks: list[Array] = []
         try:
             with rasterio.Env(**self._settings) if self._settings else nullcontext():
-                self._dataset.read(self._indexes, values.transpose(2, 0, 1), region)
+                for columns, part in self._pieces(window, shape[1], step):
+                    self._dataset.read(self._indexes, values[:, columns].transpose(2, 0, 1), part)
                 if self._alpha:
                     masks.append(self._dataset.read(self._alpha, window=region, out_shape=shape))
                 if self._has_mask:
@@ -131,6 +133,18 @@ class RasterSource(Source):
             with np.errstate(over="ignore"):  # only fill values are that large
                 values = values * self._scales + self._offsets
         return Pixels(values, valid)
+
+    def _pieces(self, window: Window, count: int, step: int) -> Iterator[tuple[slice, Any]]:
+        """A window's `count` columns in runs, each with the region that it is read from.
+
+        GDAL skips pixels line by line, and would decode a row of tiles that outgrows its cache
+        again for every line.
+        """
+        run = count if step == 1 or self.row_bytes else max(1, _PIECE_WIDTH // step)
+        for first in range(0, count, run):
+            ends = first, min(first + run, count)
+            sides = tuple(window.left + end * window.width / count for end in ends)
+            yield slice(*ends), ((window.top, window.bottom), sides)
 
     def close(self) -> None:
         if self._owned:

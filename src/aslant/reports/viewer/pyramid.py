@@ -17,7 +17,6 @@ from aslant.reports.pictures import as_picture
 TILE = 512
 _OVERVIEW_SIDE = 2560  # at most
 _STRIP_PIXELS = 64_000_000  # of the source; other requests wait while one is read
-_PIECE_WIDTH = 4096
 _TONE_BLOCK, _TONE_BLOCKS = 1024, 8  # their side, and the most along each axis
 
 
@@ -58,22 +57,8 @@ def sampled_tone(source: Source) -> Tone:
 
 
 def fetch(source: Source, window: Window, level: int) -> Pixels:
-    """Skips pixels, or uses the file's overviews.
-
-    GDAL skips line by line, so it would decode each block again for every line if a row of blocks
-    outgrew its cache. A wide window is therefore read in pieces.
-    """
-    step = (1 << level) // _averaged(level)
-    width = window.width if source.row_bytes else _PIECE_WIDTH
-    pieces = [
-        source.read(window._replace(left=left, right=left + width).within(window), step)
-        for left in range(window.left, window.right, width)
-    ]
-    values = np.hstack([piece.values for piece in pieces])
-    if all(piece.valid is None for piece in pieces):
-        return Pixels(values, None)
-    masks = [np.ones(p.values.shape[:2], bool) if p.valid is None else p.valid for p in pieces]
-    return Pixels(values, np.hstack(masks))
+    """Skips pixels, or uses the file's overviews."""
+    return source.read(window, (1 << level) // _averaged(level))
 
 
 def _averaged(level: int) -> int:

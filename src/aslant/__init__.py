@@ -64,4 +64,5 @@ def __getattr__(name: str) -> Any:
     except ModuleNotFoundError as error:
         if name not in _HOMES:
             raise
-        raise AslantError(f"{name} needs {error.name}; install Aslant's [train] extra") from error
+        job = name.removesuffix("_model")
+        raise AslantError(f"{job} needs {error.name}; install Aslant's [train] extra") from error

@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^    aslant (?P<command>[^\n]*)|^```python\n(?P<code>.*?)```", re.M | re.S)
 # The figures' commands need real data and minutes.
 WITH_EXAMPLES = [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8")) and p.stem != "figures"]
+TRAINING = "deploying", "methods", "report", "training"  # slow; the README has their main commands
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def run_command(line, capsys):
 @pytest.mark.filterwarnings("ignore::aslant.AslantWarning")
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, marks=[pytest.mark.slow] * (p.stem == "methods")) for p in WITH_EXAMPLES],
+    [pytest.param(p, marks=[pytest.mark.slow] * (p.stem in TRAINING)) for p in WITH_EXAMPLES],
     ids=lambda page: page.name,
 )
 def test_the_examples_run(page, files, tmp_path, monkeypatch, capsys):

@@ -26,11 +26,12 @@ aslant.demo()
 assert not {k for k in os.environ if "TELEMETRY" in k} - set(before)
 """
 QUANTISE = """
-import numpy, aslant.detection.runtime as runtime
+import numpy
+from aslant.detection.model_files import BUNDLED
 from aslant.export.graph import to_onnx
 from aslant.export.quantisation import quantise
 from aslant.models.storage import load_detector
-graph = to_onnx(load_detector(runtime.BUNDLED / "aerial/model.safetensors"))
+graph = to_onnx(load_detector(BUNDLED / "aerial/model.safetensors"))
 samples = numpy.random.default_rng(0).integers(0, 255, (2, 64, 64, 3), "u1")
 assert quantise(graph, samples).ByteSize() < graph.ByteSize() / 3
 """

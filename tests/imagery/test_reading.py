@@ -187,3 +187,14 @@ def test_a_wide_window_with_a_step_has_no_joints(tmp_path, compress, step):
     window = Window(6, 0, 10_001, 20)
     ours, expected = (read(x, window, step).values[0, :, 0].astype(int) for x in (path, ramp))
     assert np.abs(ours - expected).max() <= max(1, step / 4)
+
+
+@pytest.mark.parametrize("kind", ["alpha", "mask"])
+def test_a_wide_window_with_a_step_keeps_its_mask(tmp_path, kind):
+    pixels, expected = np.full((8, 9000, 4), 255, np.uint8), np.ones((8, 9000), bool)
+    pixels[4:, 3000:8500, 3], expected[4:, 3000:8500] = 0, False
+    path = write_raster(tmp_path / "a.tif", pixels[..., : 3 + (kind == "alpha")], tiled=True)
+    if kind == "mask":
+        with rasterio.open(path, "r+") as file:
+            file.write_mask(expected)
+    assert np.array_equal(read(path, step=2).valid, expected[::2, ::2])

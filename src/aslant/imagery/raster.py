@@ -110,17 +110,17 @@ class RasterSource(Source):
 
     def read(self, window: Window, step: int = 1) -> Pixels:
         shape = -(-window.height // step), -(-window.width // step)
-        region = (window.top, window.bottom), (window.left, window.right)
-        values = np.empty((*shape, len(self._indexes)), self._stored)
-        masks: list[Array] = []
+        dataset, values = self._dataset, np.empty((*shape, len(self._indexes)), self._stored)
+        alpha = [np.empty(shape, dataset.dtypes[self._alpha - 1])] if self._alpha else []
+        masks: list[Array] = alpha + ([np.empty(shape, np.uint8)] if self._has_mask else [])
         try:
             with rasterio.Env(**self._settings) if self._settings else nullcontext():
-                for columns, part in self._pieces(window, shape[1], step):
-                    self._dataset.read(self._indexes, values[:, columns].transpose(2, 0, 1), part)
-                if self._alpha:
-                    masks.append(self._dataset.read(self._alpha, window=region, out_shape=shape))
-                if self._has_mask:
-                    masks.append(self._dataset.read_masks(1, window=region, out_shape=shape))
+                for columns, region in self._pieces(window, shape[1], step):
+                    dataset.read(self._indexes, values[:, columns].transpose(2, 0, 1), region)
+                    if self._alpha:
+                        dataset.read(self._alpha, masks[0][:, columns], region)
+                    if self._has_mask:
+                        dataset.read_masks(1, masks[-1][:, columns], window=region)
         except RasterioError as error:
             cause = cause_of(error).partition(" (this error")[0]
             raise ImageError(f"{self.image}: truncated or damaged: {cause}") from error

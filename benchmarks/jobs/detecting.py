@@ -61,7 +61,7 @@ JOBS = [
     ),
     job("PNG", partial(scenes.picture, "png"), output="found.csv"),
     job("JPEG", partial(scenes.picture, "jpg"), output="found.csv"),
-    job("crowd", scenes.crowd, (1000, 7000, 22_136)),
+    job("crowd", scenes.crowd, (1000, 8250, 26_089)),
     job(
         "small JPEGs",
         scenes.small_jpegs,

@@ -158,8 +158,7 @@ def _labelled_classes(dataset: Dataset) -> set[str]:
 def _usable(dataset: Dataset) -> Objects:
     objects = dataset.objects
     sound = np.abs(quad_areas(objects.corners)) >= NO_AREA
-    sizes = np.array([(i.width, i.height) for i in objects.images]).reshape(-1, 2)
-    sound &= ((objects.centres >= 0) & (objects.centres <= sizes[objects.image_ids])).all(1)
+    sound &= ((objects.centres >= 0) & (objects.centres <= objects.image_sizes)).all(1)
     if not (usable := sound & ~objects.difficult).any():
         cause = (
             "all are difficult, outside their image or without area"

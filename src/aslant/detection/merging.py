@@ -110,10 +110,8 @@ def _partners(seen: Sightings, cut: Bools, grid: Grid) -> tuple[Ints, Ints]:
         seen.labels[piece] == seen.labels[other]
     )
     piece, other = piece[possible], other[possible]
-    a, b = (
-        _inside(seen.boxes[rows], grid.seams(seen.windows[piece]), grid.seams(seen.windows[other]))
-        for rows in (piece, other)
-    )
+    seams = [grid.seams(seen.windows[rows]) for rows in (piece, other)]
+    a, b = (_inside(seen.boxes[rows], *seams) for rows in (piece, other))
     shared = shapely.area(shapely.intersection(a, b))
     agree = shared > _AGREEMENT * (shapely.area(a) + shapely.area(b) - shared)
     return piece[agree], other[agree]

@@ -78,13 +78,12 @@ class OpenVinoRuntime:
         """A size that is dropped must earn its graph again, so compiling never takes over."""
         with self._compiling:
             variants = self._variants
-            variants[size, streams] = variants.pop((size, streams), None) or self._compile(
-                size, streams
-            )
+            compiled = variants.pop((size, streams), None) or self._compile(size, streams)
+            variants[size, streams] = compiled
             while len(variants) > _FEWEST_KEPT and _held(variants) > _PIXELS_KEPT:
                 del variants[oldest := next(iter(variants))]
                 self._pixels_due[oldest[0]] = 0
-            return variants[size, streams]
+            return compiled
 
     def _compile(self, size: Size, streams: int) -> Any:
         settings = {
